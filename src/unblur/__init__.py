@@ -1,0 +1,35 @@
+"""One blurry photo in, the sharp photo and its blur kernel out."""
+
+from typing import TYPE_CHECKING
+
+from unblur.errors import Cancelled, InputError
+from unblur.progress import Progress
+from unblur.result import Hypothesis, Result
+from unblur.settings import METHODS, DebidSettings, DeepUrlSettings, SelfDeblurSettings
+
+if TYPE_CHECKING:
+    from unblur.pipeline import deblur, deblur_together
+
+__version__ = "0.1.0"
+__all__ = [
+    "METHODS",
+    "Cancelled",
+    "DebidSettings",
+    "DeepUrlSettings",
+    "Hypothesis",
+    "InputError",
+    "Progress",
+    "Result",
+    "SelfDeblurSettings",
+    "deblur",
+    "deblur_together",
+]
+
+
+def __getattr__(name: str) -> object:
+    # PyTorch takes a second to import, which `unblur --help` should not wait for.
+    if name in ("deblur", "deblur_together"):
+        from unblur import pipeline
+
+        return getattr(pipeline, name)
+    raise AttributeError(f"module 'unblur' has no attribute {name!r}")

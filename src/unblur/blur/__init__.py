@@ -1,0 +1,1 @@
+"""The blur model: the convolution operator, kernel geometry and simulation."""

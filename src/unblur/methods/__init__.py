@@ -1,0 +1,1 @@
+"""The deblurring methods. Each turns a `Task` into an `Estimate`."""

@@ -1,0 +1,51 @@
+"""What `deblur` returns."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = TypeVar("Image")
+Status = Literal["deblurred", "sharp", "uncertain"]
+Region = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """A kernel that the search considered. A lower score explains the picture better."""
+
+    kernel: NDArray[np.float32]
+    score: float
+    kept: bool
+
+
+@dataclass(frozen=True)
+class Result(Generic[Image]):
+    """A deblurred picture, its blur, and the verdict.
+
+    Attributes
+    ----------
+    image
+        Of the input's kind, shape, dtype and scale.
+    kernel
+        A true convolution kernel: 2-D, odd sides, non-negative, sum 1, origin in the middle.
+    gamma
+        The blur acted on ``image ** gamma``.
+    status
+        `deblurred`, `sharp` (nothing to remove) or `uncertain` (no kernel could be trusted).
+    message
+        The verdict in plain words, with what to try where it is `uncertain`.
+    region
+        The x, y, width and height of the part that the kernel was estimated from.
+    hypotheses
+        What the search considered, best first.
+    """
+
+    image: Image
+    kernel: NDArray[np.float32]
+    gamma: float
+    status: Status
+    message: str
+    region: Region | None = None
+    hypotheses: tuple[Hypothesis, ...] = ()
