@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from unblur.errors import InputError
+
 
 @dataclass(frozen=True)
 class DebidSettings:
@@ -15,14 +17,31 @@ class DebidSettings:
 
 @dataclass(frozen=True)
 class DeepUrlSettings:
-    """Settings of `deep-url`."""
+    """Settings of `deep-url`.
+
+    Attributes
+    ----------
+    layers
+        The number of unfolded Richardson-Lucy steps, L. The paper uses 2 and 5.
+    """
 
     layers: int = 5
+
+    def __post_init__(self) -> None:
+        # Memory grows with every layer, and the paper stops at 5.
+        if not isinstance(self.layers, int) or not 1 <= self.layers <= 32:
+            raise InputError(f"layers must be a whole number from 1 to 32, not {self.layers!r}.")
 
 
 @dataclass(frozen=True)
 class SelfDeblurSettings:
-    """Settings of `selfdeblur`."""
+    """Settings of `selfdeblur`.
+
+    Attributes
+    ----------
+    checkpoint
+        A file that keeps the fit as it goes. The same call resumes from it.
+    """
 
     checkpoint: Path | None = None
 
