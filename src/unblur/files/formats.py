@@ -1,0 +1,116 @@
+"""The formats: how each is recognised, and what each can hold."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from unblur.errors import InputError
+from unblur.files.picture import Picture
+
+_FLOATS = ("float32", "float64")
+_INTEGERS = ("uint8", "int8", "int16", "uint32", "int32", "uint16")
+
+
+@dataclass(frozen=True)
+class Format:
+    """A format that can be written.
+
+    Attributes
+    ----------
+    dtypes
+        What it stores. The last takes the place of any other.
+    channels
+        How many colour channels it can have, alpha aside. Empty for any number.
+    """
+
+    label: str
+    suffixes: tuple[str, ...]
+    dtypes: tuple[str, ...] = ("uint8",)
+    channels: tuple[int, ...] = (1, 3)
+    alpha: bool = True
+    pages: bool = False
+    profile: bool = True
+    max_side: int = 2**31 - 1
+
+
+FORMATS = {
+    "jpeg": Format("JPEG", (".jpg", ".jpeg", ".jpe", ".jfif"), alpha=False, max_side=65_500),
+    "png": Format("PNG", (".png",), ("uint8", "uint16")),
+    "tiff": Format("TIFF", (".tif", ".tiff"), (*_INTEGERS, "float16", *_FLOATS), (), pages=True),
+    "webp": Format("WebP", (".webp",), channels=(3,), max_side=16_383),
+    "bmp": Format("BMP", (".bmp",), profile=False, max_side=65_535),
+    "pnm": Format("PNM", (".pgm", ".ppm", ".pnm"), ("uint8", "uint16"), alpha=False, profile=False),
+    "heic": Format("HEIC", (".heic", ".heif", ".hif"), ("uint8", "uint16"), max_side=16_384),
+    "avif": Format("AVIF", (".avif",), ("uint8", "uint16"), max_side=16_384),
+    "fits": Format(
+        "FITS",
+        (".fits", ".fit", ".fts"),
+        (*_INTEGERS, "int64", *_FLOATS),
+        alpha=False,
+        pages=True,
+        profile=False,
+    ),
+}
+
+RAW_SUFFIXES = frozenset(
+    re.findall(
+        r"\S+",
+        ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef "
+        ".raf .raw .rw2 .rwl .sr2 .srf .srw .x3f",
+    )
+)
+_READ_ONLY = (".mpo", ".gif", ".exr", ".hdr", ".jp2", ".jxl", ".pbm", ".pfm", ".psd", ".tga", ".fz")
+_BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
+
+_SIGNATURES = {
+    "jpeg": rb"\xff\xd8\xff",
+    "png": rb"\x89PNG",
+    "webp": rb"RIFF....WEBP",
+    "raw": rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILM|\0MRM|FOVb|II....HEAPCCDR|....ftypcrx ",
+    "tiff": rb"II[*+]\0|MM\0[*+]",
+    "bmp": rb"BM.{12}[\x0c-\x7c]\0\0\0",
+    "pnm": rb"P[2356]\s",
+    "fits": rb"SIMPLE  =",
+    "avif": rb"....ftyp(....){0,8}avi[fs]",
+    "heic": rb"....ftyp(....){0,8}(hei[cxms]|hev[cx]|mif1|msf1)",
+}
+
+
+def is_picture_name(path: Path) -> bool:
+    """Whether a file's name says that it is a picture."""
+    suffix = path.suffix.lower()
+    return suffix in _BY_SUFFIX or suffix in RAW_SUFFIXES or suffix in _READ_ONLY
+
+
+def identify(path: Path) -> str:
+    """A file's format by its first bytes, or "" if it is none of the main ones."""
+    if not path.is_file():
+        raise InputError("it is not an ordinary file" if path.exists() else "no such file")
+    with path.open("rb") as file:
+        head = file.read(64)
+        if not head:
+            raise InputError("the file is empty")
+        found = next((name for name, mark in _SIGNATURES.items() if re.match(mark, head, re.S)), "")
+    # Most raw files are TIFF files on the outside, and some have no signature at all.
+    return "raw" if found in ("tiff", "") and path.suffix.lower() in RAW_SUFFIXES else found
+
+
+def format_named(path: Path) -> str:
+    """The format that a file's name asks for."""
+    if path.suffix.lower() not in _BY_SUFFIX:
+        choices = ", ".join(format.suffixes[0] for format in FORMATS.values())
+        raise InputError(f"cannot write {path}: its name must end in one of {choices}")
+    return _BY_SUFFIX[path.suffix.lower()]
+
+
+def check_fits(picture: Picture, name: str) -> None:
+    """Refuse a format that would lose whole pages or channels."""
+    format = FORMATS[name]
+    if len(picture.pages) > 1 and not format.pages:
+        raise InputError(f"{format.label} cannot hold {len(picture.pages)} pages; write a .tif")
+    for page in picture.pages:
+        colours = page.shape[2] - picture.alpha
+        if format.channels and colours not in (1, 3):
+            raise InputError(f"{format.label} cannot hold {colours} channels; write a .tif")
+        if max(page.shape[:2]) > format.max_side:
+            raise InputError(f"{format.label} ends at {format.max_side} px a side; write a .tif")

@@ -1,0 +1,124 @@
+"""Kernel files: ``.npy``, or any picture."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from unblur.errors import InputError
+from unblur.files.access import read, write
+from unblur.files.disk import atomic
+from unblur.files.formats import FORMATS, format_named
+from unblur.files.picture import Picture, Pixels, cast, full_scale
+
+#: Far more than any kernel needs, and little enough to refuse a wrong file at once.
+_MAX_VALUES = 4096 * 4096
+#: An array's last axis is colour up to this length, so a saved stack of kernels is wider.
+_MAX_CHANNELS = 4
+
+
+def read_kernel(path: Path | str, like: Picture | None = None) -> Pixels:
+    """One 2-D kernel, on the file's own scale. See `read_kernels`."""
+    kernels = read_kernels(path, like)
+    if len(kernels) > 1:
+        raise InputError(f"cannot use the kernel {path}: it holds {len(kernels)} kernels, not one")
+    return kernels[0]
+
+
+def read_kernels(path: Path | str, like: Picture | None = None) -> list[Pixels]:
+    """Each upright 2-D kernel in a file, on the file's own scale. Colours are averaged.
+
+    `like` is the picture that they are for. It matters for FITS: see `write_kernels`.
+    """
+    path = Path(path)
+    if _is_array(path):
+        kernels = [_in_row_order(kernel, like) for kernel in _read_array(path)]
+    else:
+        picture = read(path, _MAX_VALUES)
+        kernels = [_brightness(page, picture.alpha) for page in picture.pages]
+    for kernel in kernels:
+        if not np.isfinite(kernel).all():
+            raise InputError(f"cannot use the kernel {path}: it has NaN or infinite values")
+        if not kernel.sum() > 0:
+            cause = "its sum is not positive" if kernel.any() else "it is all zero"
+            raise InputError(f"cannot use the kernel {path}: {cause}")
+    return kernels
+
+
+def write_kernel(path: Path | str, kernel: Pixels, like: Picture | None = None) -> None:
+    """Save one 2-D kernel atomically. See `write_kernels`."""
+    write_kernels(path, [kernel], like)
+
+
+def write_kernels(path: Path | str, kernels: Sequence[Pixels], like: Picture | None = None) -> None:
+    """Save a kernel for each page of `like`, or just one if they are all the same.
+
+    ``.npy``, TIFF and FITS keep the values. Other formats are scaled so that the peak is white.
+    The rows of a ``.npy`` for a FITS picture run bottom to top, as astropy's do for the picture.
+    """
+    path = Path(path)
+    if all(np.array_equal(kernel, kernels[0]) for kernel in kernels):
+        stack = np.array(kernels[:1], np.float32)
+    else:
+        side = max(_MAX_CHANNELS + 1, *(max(kernel.shape) for kernel in kernels))
+        margins = [[((side - n) // 2,) * 2 for n in kernel.shape] for kernel in kernels]
+        stack = np.array(list(map(np.pad, kernels, margins)), np.float32)
+    if path.suffix.lower() == ".npy":
+        with atomic(path) as temporary, temporary.open("wb") as file:
+            np.save(file, _in_row_order(stack[0] if len(stack) == 1 else stack, like))
+        return
+    dtype = np.dtype(FORMATS[format_named(path)].dtypes[-1])
+    if dtype.kind == "u":
+        stack = cast(stack / stack.max() * full_scale(dtype), dtype)
+    write(path, list(stack))
+
+
+def check_kernel_name(path: Path, count: int = 1) -> None:
+    """Refuse a name under which `count` kernels cannot be saved."""
+    if path.suffix.lower() == ".npy":
+        return
+    try:
+        format = FORMATS[format_named(path)]
+    except InputError as error:
+        raise InputError(f"{error}, .npy") from error
+    if count > 1 and not format.pages:
+        raise InputError(f"cannot write {path}: a kernel for each of {count} pages needs a .npy")
+
+
+def _is_array(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(6) == np.lib.format.MAGIC_PREFIX or path.suffix.lower() == ".npy"
+    except OSError as error:
+        raise InputError(f"cannot read the kernel {path}: {error.strerror}") from error
+
+
+def _read_array(path: Path) -> list[Pixels]:
+    try:
+        # Mapping the file refuses pickles, and a header that claims more than is there.
+        array: Pixels = np.lib.format.open_memmap(path, mode="r")
+        if array.dtype.kind not in "biuf":
+            raise ValueError(array.dtype)
+    except Exception as error:
+        raise InputError(
+            f"cannot read the kernel {path}: it is damaged or pickled, not a plain array of numbers"
+        ) from error
+    while array.ndim > 2 and len(array) == 1:
+        array = array[0]
+    if array.ndim not in (2, 3) or not 0 < array.size <= _MAX_VALUES:
+        raise InputError(f"cannot use the kernel {path}: it must be 2-D, not {array.shape}")
+    values = np.array(array, np.float64)
+    if values.ndim == 3 and values.shape[2] <= _MAX_CHANNELS:
+        return [values[..., :3].mean(2)]
+    return list(values) if values.ndim == 3 else [values]
+
+
+def _brightness(page: Pixels, alpha: bool) -> Pixels:
+    values = page.astype(np.float64)
+    if alpha:
+        values = values[..., :-1] * values[..., -1:] / full_scale(page.dtype)
+    return values.mean(2)
+
+
+def _in_row_order(kernel: Pixels, like: Picture | None) -> Pixels:
+    return np.flip(kernel, -2) if like and like.format == "fits" else kernel
