@@ -1,0 +1,114 @@
+"""Pixels of any depth, and kernels, as 8-bit pictures that a browser can show."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenImageIO as oiio
+from numpy.typing import NDArray
+
+Pixels = NDArray[Any]
+Shown = NDArray[np.uint8]
+
+#: Data that stays under this share of its type's range would look black, so it is stretched.
+DIM = 0.25
+#: Float photos overshoot 0 to 1 a little; beyond this the numbers are on another scale.
+OVERSHOOT = 0.5
+#: Percentiles shown as black and white in a stretch, so that hot pixels do not set the scale.
+STRETCH = (0.1, 99.9)
+#: Pixels along each side that are enough to find those percentiles.
+SAMPLE_SIDE = 1024
+JPEG_QUALITY = 92
+#: Below 1, so that the faint parts of a camera's path can be seen beside its peak.
+KERNEL_GAMMA = 0.6
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a picture is shown. Before and after share one, so that they can be compared."""
+
+    black: float
+    white: float
+    alpha: bool
+    stretched: bool
+
+    @classmethod
+    def of(cls, pixels: Pixels, alpha: bool) -> Look:
+        """The type's own range for a photograph, and a stretch for dim or unbounded data."""
+        top = _full_scale(pixels)
+        step = math.ceil(max(pixels.shape[:2]) / SAMPLE_SIDE)
+        sample = pixels[::step, ::step, : -1 if alpha else None].astype(np.float64)
+        sample = sample[np.isfinite(sample)]
+        if pixels.dtype == np.uint8 or sample.size == 0:
+            return cls(0.0, top, alpha, stretched=False)
+        black, white = np.percentile(sample, STRETCH)
+        if black == white:  # a few points on an even ground
+            black, white = sample.min(), sample.max()
+        in_range = black >= -OVERSHOOT * top and DIM * top <= white <= (1 + OVERSHOOT) * top
+        if black == white or (in_range and pixels.dtype.kind != "i"):
+            return cls(0.0, top, alpha, stretched=False)
+        return cls(float(black), float(white), alpha, stretched=True)
+
+    def show(self, pixels: Pixels) -> Shown:
+        """(H, W, C) pixels as grey or RGB bytes, followed by alpha if they have it."""
+        colour = _bytes(pixels[..., : -1 if self.alpha else None], self.black, self.white)
+        if colour.shape[-1] not in (1, 3):
+            colour = colour.mean(-1, keepdims=True, dtype=np.float32).astype(np.uint8)
+        if not self.alpha:
+            return colour
+        return np.dstack([colour, _bytes(pixels[..., -1:], 0.0, _full_scale(pixels))])
+
+
+def _full_scale(pixels: Pixels) -> float:
+    return float(np.iinfo(pixels.dtype).max) if pixels.dtype.kind in "iu" else 1.0
+
+
+def _bytes(pixels: Pixels, black: float, white: float) -> Shown:
+    if pixels.dtype == np.uint8:
+        return pixels
+    levels = pixels.astype(np.result_type(pixels.dtype, np.float32))
+    np.clip(levels, black, white, out=levels)
+    levels -= black
+    levels /= white - black
+    levels *= 255
+    return np.nan_to_num(levels, copy=False).round().astype(np.uint8)
+
+
+def shrunk(shown: Shown, block: int) -> Shown:
+    """Averaged over squares of `block` pixels a side. A part of a square counts as one."""
+    rows, columns = (math.ceil(side / block) for side in shown.shape[:2])
+    height, width, channels = shown.shape
+    whole = np.pad(shown, [(0, -height % block), (0, -width % block), (0, 0)], mode="edge")
+    strips = whole.reshape(rows, block, columns, block, channels).sum(1, dtype=np.uint32)
+    return (strips.sum(2) / block**2).round().astype(np.uint8)
+
+
+def show_kernel(kernel: Pixels) -> Shown:
+    """White on black, in the middle of a square with a margin."""
+    side = max(kernel.shape) + 2
+    margins = [((side - length) // 2, (side - length + 1) // 2) for length in kernel.shape]
+    light = np.pad(np.nan_to_num(kernel).clip(0), margins) ** KERNEL_GAMMA
+    return _bytes(light[..., None], 0.0, float(light.max()) or 1.0)
+
+
+def encode(shown: Shown, lossless: bool = True) -> tuple[bytes, str]:
+    """A PNG or JPEG file and its media type. It carries none of the input's tags, such as GPS."""
+    height, width, channels = shown.shape
+    has_alpha = channels in (2, 4)
+    kind = "png" if lossless or has_alpha else "jpeg"
+    spec = oiio.ImageSpec(width, height, channels, oiio.UINT8)
+    spec.alpha_channel = channels - 1 if has_alpha else -1
+    spec.attribute("oiio:UnassociatedAlpha", 1)
+    spec.attribute("compression", "zip:1" if kind == "png" else f"jpeg:{JPEG_QUALITY}")
+    picture = oiio.ImageBuf(spec)
+    picture.set_pixels(oiio.ROI.All, np.ascontiguousarray(shown))
+    with tempfile.TemporaryDirectory(prefix="unblur-") as folder:
+        path = Path(folder, f"shown.{kind}")
+        if not picture.write(str(path)):
+            raise OSError(picture.geterror())
+        return path.read_bytes(), f"image/{kind}"

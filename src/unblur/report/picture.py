@@ -1,0 +1,167 @@
+"""One picture's report: before and after, details, kernels, and how to repeat the run."""
+
+import base64
+import hashlib
+import io
+import math
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from unblur import __version__
+from unblur.files import Picture
+from unblur.report.display import Look, Pixels, Shown, encode, show_kernel, shrunk
+from unblur.report.document import badge, text, write_document
+from unblur.result import Region, Result
+
+#: Pixels along the longer side of the whole-frame views, which keeps a report near 1 MB.
+OVERVIEW_SIDE = 1400
+#: Pixels along a side of a detail; it is shown two to three times enlarged.
+DETAIL_SIDE = 192
+DETAILS = 3
+#: Of a longer stack, this many evenly spaced pages are shown.
+PAGES = 4
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is needed to repeat a run.
+
+    Attributes
+    ----------
+    source
+        The input file. It is read again for its checksum.
+    output
+        Where the result went.
+    settings
+        Everything that shapes the result, by name: the method, the seed, the device and so on.
+        None is shown as "automatic". For a `Path` to a file, such as a kernel's, the checksum
+        is shown too.
+    seconds
+        How long the run took.
+    """
+
+    source: Path
+    output: Path | None
+    settings: Mapping[str, object]
+    seconds: float
+
+
+def write_report(path: Path, picture: Picture, results: Sequence[Result[Pixels]], run: Run) -> None:
+    """Write one self-contained page. `results` has one result for each page of `picture`."""
+    write_document(path, run.source.name, _body(picture, results, run))
+
+
+def _body(picture: Picture, results: Sequence[Result[Pixels]], run: Run) -> Iterator[str]:
+    count = len(results)
+    for number in np.linspace(0, count - 1, min(count, PAGES)).round().astype(int):
+        if count > 1:
+            yield f'<h2 class="page">Page {number + 1} of {count}</h2>'
+        result = results[number]
+        yield f'<p class="verdict">{badge(result.status)} {text(result.message)}</p>'
+        yield from _comparison(picture.pages[number], result.image, picture.alpha)
+        yield from _kernels(result)
+    if count > PAGES:
+        yield "<h2>Every page</h2>"
+        yield _facts({f"Page {n}": f"{r.status}: {r.message}" for n, r in enumerate(results, 1)})
+    yield from _recipe(picture, run)
+
+
+def _comparison(blurry: Pixels, restored: Pixels, alpha: bool) -> Iterator[str]:
+    look = Look.of(blurry, alpha)
+    before, after = look.show(blurry), look.show(restored)
+    block = math.ceil(max(blurry.shape[:2]) / OVERVIEW_SIDE)
+    yield _pair(shrunk(before, block), shrunk(after, block), "", lossless=False)
+    if look.stretched:
+        yield f'<p class="note">Black is {look.black:.4g} and white is {look.white:.4g}.</p>'
+    yield '<h2>Details</h2><p class="note">The places with the most contrast in the input.</p>'
+    for x, y, width, height in detail_regions(before):
+        window = np.s_[y : y + height, x : x + width]
+        place = f" · {width}&times;{height} px at {x}, {y}"
+        yield _pair(before[window], after[window], place, lossless=True)
+
+
+def detail_regions(shown: Shown) -> list[Region]:
+    """The cells of a grid that vary most. Only the input decides, so none is picked to flatter."""
+    height, width = shown.shape[:2]
+    across, down = min(width, DETAIL_SIDE), min(height, DETAIL_SIDE * 2 // 3)
+    cells = [
+        (x, y, across, down)
+        for y in range(height % down // 2, height - down + 1, down)
+        for x in range(width % across // 2, width - across + 1, across)
+    ]
+    contrast = [shown[y : y + h, x : x + w].std((0, 1)).sum() for x, y, w, h in cells]
+    return [cells[best] for best in np.argsort(contrast)[::-1][:DETAILS]]
+
+
+def _kernels(result: Result[Pixels]) -> Iterator[str]:
+    saved = io.BytesIO()
+    np.save(saved, result.kernel)
+    address = _address(saved.getvalue(), "application/octet-stream")
+    height, width = result.kernel.shape
+    facts = {"Size": f"{width} by {height} px", "Gamma": f"{result.gamma:g}"}
+    if result.region:
+        facts["Estimated from"] = "x {}, y {}, width {}, height {}".format(*result.region)
+    link = f'<a download="kernel.npy" href="{address}">Save as .npy</a>'
+    yield f'<h2>The blur</h2><div class="blur">{_kernel(result.kernel, link)}{_facts(facts)}</div>'
+    if not result.hypotheses:
+        return
+    yield '<h2>Hypotheses</h2><p class="note">A lower score explains the picture better.</p>'
+    yield '<div class="hypotheses">'
+    for guess in result.hypotheses:
+        fate = badge("kept" if guess.kept else "rejected")
+        yield _kernel(guess.kernel, f"{fate} {guess.score:.4g}")
+    yield "</div>"
+
+
+def _recipe(picture: Picture, run: Run) -> Iterator[str]:
+    height, width, channels = picture.pages[0].shape
+    yield "<h2>To repeat this run</h2>"
+    yield _facts(
+        {
+            "Input": run.source,
+            "Pixels": f"{width} by {height} by {channels}, {picture.pages[0].dtype.name}",
+            **({"Output": str(run.output)} if run.output else {}),
+            **run.settings,
+            "Versions": f"unblur {__version__}, PyTorch {version('torch')}, "
+            f"NumPy {np.__version__}, Python {platform.python_version()}",
+            "Time": f"{run.seconds:.1f} s",
+        }
+    )
+
+
+def _facts(facts: Mapping[str, object]) -> str:
+    rows = (f"<dt>{text(name)}<dd>{_value(value)}" for name, value in facts.items())
+    return f"<dl>{''.join(rows)}</dl>"
+
+
+def _value(value: object) -> str:
+    if isinstance(value, Path) and value.is_file():
+        with value.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        return f"{text(value)}<br><code>SHA-256 {checksum}</code>"
+    return "automatic" if value is None else text(value)
+
+
+def _pair(before: Shown, after: Shown, place: str, lossless: bool) -> str:
+    figures = (
+        _figure(_address(*encode(shown, lossless)), label, label + place)
+        for label, shown in (("Before", before), ("After", after))
+    )
+    return f'<div class="pair{" detail" if lossless else ""}">{"".join(figures)}</div>'
+
+
+def _kernel(kernel: Pixels, caption: str) -> str:
+    return _figure(_address(*encode(show_kernel(kernel))), "A blur kernel", caption)
+
+
+def _figure(address: str, label: str, caption: str) -> str:
+    return f'<figure><img alt="{label}" src="{address}"><figcaption>{caption}</figcaption></figure>'
+
+
+def _address(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
