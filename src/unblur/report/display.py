@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import base64
 import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import OpenImageIO as oiio
 from numpy.typing import NDArray
 
-Pixels = NDArray[Any]
+from unblur.files import Metadata, Picture, write
+from unblur.files.picture import Pixels, full_scale
+
 Shown = NDArray[np.uint8]
 
 #: Data that stays under this share of its type's range would look black, so it is stretched.
@@ -23,7 +24,6 @@ OVERSHOOT = 0.5
 STRETCH = (0.1, 99.9)
 #: Pixels along each side that are enough to find those percentiles.
 SAMPLE_SIDE = 1024
-JPEG_QUALITY = 92
 #: Below 1, so that the faint parts of a camera's path can be seen beside its peak.
 KERNEL_GAMMA = 0.6
 
@@ -40,7 +40,7 @@ class Look:
     @classmethod
     def of(cls, pixels: Pixels, alpha: bool) -> Look:
         """The type's own range for a photograph, and a stretch for dim or unbounded data."""
-        top = _full_scale(pixels)
+        top = full_scale(pixels.dtype)
         step = math.ceil(max(pixels.shape[:2]) / SAMPLE_SIDE)
         sample = pixels[::step, ::step, : -1 if alpha else None].astype(np.float64)
         sample = sample[np.isfinite(sample)]
@@ -61,11 +61,7 @@ class Look:
             colour = colour.mean(-1, keepdims=True, dtype=np.float32).astype(np.uint8)
         if not self.alpha:
             return colour
-        return np.dstack([colour, _bytes(pixels[..., -1:], 0.0, _full_scale(pixels))])
-
-
-def _full_scale(pixels: Pixels) -> float:
-    return float(np.iinfo(pixels.dtype).max) if pixels.dtype.kind in "iu" else 1.0
+        return np.dstack([colour, _bytes(pixels[..., -1:], 0.0, full_scale(pixels.dtype))])
 
 
 def _bytes(pixels: Pixels, black: float, white: float) -> Shown:
@@ -96,19 +92,20 @@ def show_kernel(kernel: Pixels) -> Shown:
     return _bytes(light[..., None], 0.0, float(light.max()) or 1.0)
 
 
-def encode(shown: Shown, lossless: bool = True) -> tuple[bytes, str]:
-    """A PNG or JPEG file and its media type. It carries none of the input's tags, such as GPS."""
-    height, width, channels = shown.shape
-    has_alpha = channels in (2, 4)
-    kind = "png" if lossless or has_alpha else "jpeg"
-    spec = oiio.ImageSpec(width, height, channels, oiio.UINT8)
-    spec.alpha_channel = channels - 1 if has_alpha else -1
-    spec.attribute("oiio:UnassociatedAlpha", 1)
-    spec.attribute("compression", "zip:1" if kind == "png" else f"jpeg:{JPEG_QUALITY}")
-    picture = oiio.ImageBuf(spec)
-    picture.set_pixels(oiio.ROI.All, np.ascontiguousarray(shown))
+def encode(shown: Shown, like: Picture | None = None, lossless: bool = True) -> tuple[bytes, str]:
+    """A PNG or JPEG file and its media type.
+
+    It has the colour profile of `like`, and none of its other tags, which may say where it was
+    taken or by whom.
+    """
+    alpha = shown.shape[2] in (2, 4)
+    kind = "png" if lossless or alpha else "jpeg"
+    colours = Metadata(icc=like.metadata.icc, cicp=like.metadata.cicp) if like else Metadata()
     with tempfile.TemporaryDirectory(prefix="unblur-") as folder:
         path = Path(folder, f"shown.{kind}")
-        if not picture.write(str(path)):
-            raise OSError(picture.geterror())
+        write(path, [shown], Picture((), alpha, metadata=colours))
         return path.read_bytes(), f"image/{kind}"
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -1,6 +1,5 @@
 """One picture's report: before and after, details, kernels, and how to repeat the run."""
 
-import base64
 import hashlib
 import io
 import math
@@ -14,7 +13,8 @@ import numpy as np
 
 from unblur import __version__
 from unblur.files import Picture
-from unblur.report.display import Look, Pixels, Shown, encode, show_kernel, shrunk
+from unblur.files.picture import Pixels
+from unblur.report.display import Look, Shown, data_url, encode, show_kernel, shrunk
 from unblur.report.document import badge, text, write_document
 from unblur.result import Region, Result
 
@@ -63,7 +63,7 @@ def _body(picture: Picture, results: Sequence[Result[Pixels]], run: Run) -> Iter
             yield f'<h2 class="page">Page {number + 1} of {count}</h2>'
         result = results[number]
         yield f'<p class="verdict">{badge(result.status)} {text(result.message)}</p>'
-        yield from _comparison(picture.pages[number], result.image, picture.alpha)
+        yield from _comparison(picture.pages[number], result.image, picture)
         yield from _kernels(result)
     if count > PAGES:
         yield "<h2>Every page</h2>"
@@ -71,18 +71,18 @@ def _body(picture: Picture, results: Sequence[Result[Pixels]], run: Run) -> Iter
     yield from _recipe(picture, run)
 
 
-def _comparison(blurry: Pixels, restored: Pixels, alpha: bool) -> Iterator[str]:
-    look = Look.of(blurry, alpha)
+def _comparison(blurry: Pixels, restored: Pixels, like: Picture) -> Iterator[str]:
+    look = Look.of(blurry, like.alpha)
     before, after = look.show(blurry), look.show(restored)
     block = math.ceil(max(blurry.shape[:2]) / OVERVIEW_SIDE)
-    yield _pair(shrunk(before, block), shrunk(after, block), "", lossless=False)
+    yield _pair(shrunk(before, block), shrunk(after, block), like, "", lossless=False)
     if look.stretched:
         yield f'<p class="note">Black is {look.black:.4g} and white is {look.white:.4g}.</p>'
     yield '<h2>Details</h2><p class="note">The places with the most contrast in the input.</p>'
     for x, y, width, height in detail_regions(before):
         window = np.s_[y : y + height, x : x + width]
         place = f" · {width}&times;{height} px at {x}, {y}"
-        yield _pair(before[window], after[window], place, lossless=True)
+        yield _pair(before[window], after[window], like, place, lossless=True)
 
 
 def detail_regions(shown: Shown) -> list[Region]:
@@ -101,7 +101,7 @@ def detail_regions(shown: Shown) -> list[Region]:
 def _kernels(result: Result[Pixels]) -> Iterator[str]:
     saved = io.BytesIO()
     np.save(saved, result.kernel)
-    address = _address(saved.getvalue(), "application/octet-stream")
+    address = data_url(saved.getvalue(), "application/octet-stream")
     height, width = result.kernel.shape
     facts = {"Size": f"{width} by {height} px", "Gamma": f"{result.gamma:g}"}
     if result.region:
@@ -147,21 +147,17 @@ def _value(value: object) -> str:
     return "automatic" if value is None else text(value)
 
 
-def _pair(before: Shown, after: Shown, place: str, lossless: bool) -> str:
+def _pair(before: Shown, after: Shown, like: Picture, place: str, lossless: bool) -> str:
     figures = (
-        _figure(_address(*encode(shown, lossless)), label, label + place)
+        _figure(data_url(*encode(shown, like, lossless)), label, label + place)
         for label, shown in (("Before", before), ("After", after))
     )
     return f'<div class="pair{" detail" if lossless else ""}">{"".join(figures)}</div>'
 
 
 def _kernel(kernel: Pixels, caption: str) -> str:
-    return _figure(_address(*encode(show_kernel(kernel))), "A blur kernel", caption)
+    return _figure(data_url(*encode(show_kernel(kernel))), "A blur kernel", caption)
 
 
 def _figure(address: str, label: str, caption: str) -> str:
     return f'<figure><img alt="{label}" src="{address}"><figcaption>{caption}</figcaption></figure>'
-
-
-def _address(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
