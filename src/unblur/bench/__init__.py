@@ -1,0 +1,1 @@
+"""Measuring methods against ground truth: case lists, metrics, runs and their tables."""
