@@ -1,14 +1,17 @@
 """The formats: how each is recognised, and what each can hold."""
 
 import re
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 
 from unblur.errors import InputError
 from unblur.files.picture import Picture
+from unblur.files.tiff import is_camera_raw
 
 _FLOATS = ("float32", "float64")
-_INTEGERS = ("uint8", "int8", "int16", "uint32", "int32", "uint16")
+_UNSIGNED = ("uint8", "uint16")
+_INTEGERS = (*_UNSIGNED, "uint32", "int8", "int16", "int32")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,12 @@ class Format:
         What it stores. The last takes the place of any other.
     channels
         How many colour channels it can have, alpha aside. Empty for any number.
+    tags
+        Whether it holds an ICC profile, EXIF and XMP.
+    cicp
+        Whether it holds H.273 colour codes, which is how HDR is marked.
+    max_block
+        The most bytes of EXIF, and of XMP.
     """
 
     label: str
@@ -29,26 +38,48 @@ class Format:
     channels: tuple[int, ...] = (1, 3)
     alpha: bool = True
     pages: bool = False
-    profile: bool = True
+    tags: bool = True
+    cicp: bool = False
+    lossy: bool = False
     max_side: int = 2**31 - 1
+    max_bits: int = 64
+    max_block: int = 2**31 - 1
 
 
 FORMATS = {
-    "jpeg": Format("JPEG", (".jpg", ".jpeg", ".jpe", ".jfif"), alpha=False, max_side=65_500),
-    "png": Format("PNG", (".png",), ("uint8", "uint16")),
+    "jpeg": Format(
+        "JPEG",
+        (".jpg", ".jpeg", ".jpe", ".jfif"),
+        alpha=False,
+        lossy=True,
+        max_side=65_500,
+        max_block=65_500,
+    ),
+    "png": Format("PNG", (".png",), _UNSIGNED, cicp=True),
     "tiff": Format("TIFF", (".tif", ".tiff"), (*_INTEGERS, "float16", *_FLOATS), (), pages=True),
     "webp": Format("WebP", (".webp",), channels=(3,), max_side=16_383),
-    "bmp": Format("BMP", (".bmp",), profile=False, max_side=65_535),
-    "pnm": Format("PNM", (".pgm", ".ppm", ".pnm"), ("uint8", "uint16"), alpha=False, profile=False),
-    "heic": Format("HEIC", (".heic", ".heif", ".hif"), ("uint8", "uint16"), max_side=16_384),
-    "avif": Format("AVIF", (".avif",), ("uint8", "uint16"), max_side=16_384),
+    "bmp": Format("BMP", (".bmp",), tags=False, max_side=65_535),
+    "pnm": Format("PNM", (".pgm", ".ppm", ".pnm"), _UNSIGNED, alpha=False, tags=False),
+    "heic": Format(
+        "HEIC",
+        (".heic", ".heif", ".hif"),
+        _UNSIGNED,
+        cicp=True,
+        lossy=True,
+        max_side=16_384,
+        max_bits=12,
+    ),
+    "avif": Format(
+        "AVIF", (".avif",), _UNSIGNED, cicp=True, lossy=True, max_side=16_384, max_bits=12
+    ),
     "fits": Format(
         "FITS",
         (".fits", ".fit", ".fts"),
         (*_INTEGERS, "int64", *_FLOATS),
+        channels=(),
         alpha=False,
         pages=True,
-        profile=False,
+        tags=False,
     ),
 }
 
@@ -84,15 +115,28 @@ def is_picture_name(path: Path) -> bool:
 
 def identify(path: Path) -> str:
     """A file's format by its first bytes, or "" if it is none of the main ones."""
-    if not path.is_file():
-        raise InputError("it is not an ordinary file" if path.exists() else "no such file")
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise InputError("it is not an ordinary file")
     with path.open("rb") as file:
         head = file.read(64)
-        if not head:
-            raise InputError("the file is empty")
-        found = next((name for name, mark in _SIGNATURES.items() if re.match(mark, head, re.S)), "")
+    if not head:
+        raise InputError("the file is empty")
+    found = next((name for name, mark in _SIGNATURES.items() if re.match(mark, head, re.S)), "")
     # Most raw files are TIFF files on the outside, and some have no signature at all.
-    return "raw" if found in ("tiff", "") and path.suffix.lower() in RAW_SUFFIXES else found
+    if found == "tiff" and is_camera_raw(path, named_so=path.suffix.lower() in RAW_SUFFIXES):
+        return "raw"
+    return found or ("raw" if path.suffix.lower() in RAW_SUFFIXES else "")
+
+
+def default_format(path: Path) -> tuple[str, str]:
+    """The format and suffix of the result for a file: its own, or else TIFF's."""
+    try:
+        format = identify(path)
+    except (OSError, ValueError):
+        return "", path.suffix  # reading it will say why
+    if format not in FORMATS:
+        return "tiff", ".tif"
+    return format, path.suffix if path.suffix.lower() in _BY_SUFFIX else FORMATS[format].suffixes[0]
 
 
 def format_named(path: Path) -> str:
@@ -106,11 +150,13 @@ def format_named(path: Path) -> str:
 def check_fits(picture: Picture, name: str) -> None:
     """Refuse a format that would lose whole pages or channels."""
     format = FORMATS[name]
+    if name == "fits" != picture.format and len({page.shape for page in picture.pages}) > 1:
+        raise InputError("FITS cannot hold pages of different sizes; write a .tif")
     if len(picture.pages) > 1 and not format.pages:
         raise InputError(f"{format.label} cannot hold {len(picture.pages)} pages; write a .tif")
     for page in picture.pages:
         colours = page.shape[2] - picture.alpha
-        if format.channels and colours not in (1, 3):
+        if format.channels and colours not in (1, *format.channels):
             raise InputError(f"{format.label} cannot hold {colours} channels; write a .tif")
         if max(page.shape[:2]) > format.max_side:
             raise InputError(f"{format.label} ends at {format.max_side} px a side; write a .tif")

@@ -1,41 +1,135 @@
-"""Pixels and tags, through OpenImageIO."""
+"""Pixels, through OpenImageIO. Its tags are rebuilt rather than copied, so few of them are used."""
 
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count, takewhile
 from pathlib import Path
 
 import OpenImageIO as oiio
 
 from unblur.errors import InputError
-from unblur.files.picture import Picture, check_size, upright
+from unblur.files.picture import Metadata, Picture, Pixels, check_size, over, unpremultiplied
+
+_TYPES = {"float16": "half", "float32": "float", "float64": "double"}
+#: Inches in each resolution unit, as the readers spell them.
+_INCHES = {"in": 1.0, "inch": 1.0, "cm": 1 / 2.54, "m": 1 / 0.0254, "meter": 1 / 0.0254}
+#: Readers that hand over colours multiplied by alpha unless they say otherwise.
+_PREMULTIPLYING = ("tiff", "openexr")
+_OPTIONS: dict[str, dict[str, str | int]] = {
+    # Restored detail is as fine as a pixel, in colour too.
+    "jpeg": {"compression": "jpeg:97", "jpeg:subsampling": "4:4:4"},
+    "webp": {"compression": "lossless:50", "webp:method": 2},
+    # Many readers lack the floating-point predictor.
+    "tiff": {"compression": "zip", "tiff:Predictor": 1, "tiff:write_exif": 0},
+}
 
 
-def read(path: Path, max_pixels: int) -> Picture:
+def decode(path: Path, max_pixels: int, skip: Sequence[int] = ()) -> Picture:
+    """A file's pages as they are stored, but for those numbered in `skip`."""
+    with _opened(path) as file:
+        specs, pixels = [], 0
+        pages: list[Pixels] = []
+        for index in takewhile(lambda index: file.seek_subimage(index, 0), count()):
+            if index in skip:
+                continue
+            spec = oiio.ImageSpec(file.spec())
+            pixels += spec.image_pixels()
+            check_size(pixels, max_pixels)
+            values = file.read_image(spec.format)
+            if values is None or file.has_error:
+                raise InputError("it is truncated or damaged")
+            pages += list(values.reshape(-1, spec.height, spec.width, spec.nchannels))
+            specs.append(spec)
+        format = file.format_name()
+
+    first = specs[0]
+    alphas = {0 < spec.alpha_channel == spec.nchannels - 1 for spec in specs}
+    if len(alphas) > 1:
+        raise InputError("only some of its pages have transparency; split it first")
+    alpha = alphas.pop()
+    premultiplied = alpha and format in _PREMULTIPLYING and not first.get("oiio:UnassociatedAlpha")
+    bits = first.get_int_attribute("oiio:BitsPerSample")
+    profile = first.getattribute("ICCProfile")
+    metadata = Metadata(
+        icc=b"" if profile is None else bytes(profile),
+        dpi=_dpi(first),
+        bits=bits if bits in (10, 12, 14) else None,
+        premultiplied=premultiplied,
+    )
+    dropped = []
+    space = first.get_string_attribute(f"{format}:ColorSpace")
+    if space in ("CMYK", "YCbCrK") or metadata.icc[16:20] == b"CMYK":
+        dropped.append("CMYK is converted to RGB without a profile, so colours may shift")
+    if premultiplied:
+        pages = [unpremultiplied(page) for page in pages]
+    return Picture(tuple(pages), alpha, format, metadata, tuple(dropped))
+
+
+def encode(picture: Picture, format: str) -> bytes:
+    """A file of the pixels and their resolution."""
+    with tempfile.TemporaryDirectory(prefix="unblur-") as folder:
+        path = Path(folder, "picture")
+        # On a full disk the JPEG writer ends the process and the WebP writer hangs, so find out
+        # first. No writer makes even noise half as large again.
+        try:
+            path.write_bytes(bytes(sum(page.nbytes for page in picture.pages) * 3 // 2 + 4096))
+        except OSError as error:
+            raise OSError(f"{error.strerror} while encoding it in {path.parents[1]}") from error
+        file = oiio.ImageOutput.create(format)
+        assert file is not None
+        for index, page in enumerate(picture.pages):
+            if picture.alpha and picture.metadata.premultiplied:
+                page = page.copy()
+                page[..., :-1] = over(page, 0)
+            spec = _spec(page, picture, format)
+            if not file.open(str(path), spec, "AppendSubimage" if index else "Create"):
+                break
+            file.write_image(page)
+        file.close()
+        # Failures are not always in the return values.
+        if failure := file.geterror():
+            raise OSError(failure.splitlines()[0])
+        return path.read_bytes()
+
+
+def _spec(page: Pixels, picture: Picture, format: str) -> oiio.ImageSpec:
+    height, width, channels = page.shape
+    spec = oiio.ImageSpec(width, height, channels, _TYPES.get(page.dtype.name, page.dtype.name))
+    spec.alpha_channel = channels - 1 if picture.alpha else -1
+    spec.attribute("oiio:UnassociatedAlpha", int(not picture.metadata.premultiplied))
+    for name, value in _OPTIONS.get(format, {}).items():
+        spec.attribute(name, value)
+    if picture.metadata.bits and format == picture.format == "tiff" and page.dtype == "uint16":
+        spec.attribute("oiio:BitsPerSample", picture.metadata.bits)
+    if picture.metadata.dpi:
+        spec.attribute("ResolutionUnit", "inch")
+        spec.attribute("XResolution", float(picture.metadata.dpi[0]))
+        spec.attribute("YResolution", float(picture.metadata.dpi[1]))
+    return spec
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     config = oiio.ImageSpec()
     config.attribute("oiio:UnassociatedAlpha", 1)
-    file = oiio.ImageInput.open(str(path), config)
-    if not file:
-        oiio.geterror()
-        raise InputError("it is not a picture")
-    pages = []
-    while file.seek_subimage(len(pages), 0):
-        spec = file.spec()
-        check_size(spec.image_pixels(), max_pixels)
-        pages.append(upright(file.read_image(spec.format), spec.get_int_attribute("Orientation")))
-    return Picture(tuple(pages), spec.alpha_channel > 0, file.format_name())
+    if os.fsencode(path).decode(errors="replace") == str(path):
+        file = oiio.ImageInput.open(str(path), config)
+    else:  # OpenImageIO takes only names that are valid Unicode
+        with tempfile.TemporaryDirectory(prefix="unblur-") as folder:
+            Path(folder, "picture").symlink_to(path.absolute())
+            file = oiio.ImageInput.open(str(Path(folder, "picture")), config)
+    if file is None:
+        raise ValueError(oiio.geterror())
+    try:
+        yield file
+    finally:
+        file.geterror()  # an error that nobody collects is printed
+        file.close()
 
 
-def write(path: Path, picture: Picture, format: str) -> list[str]:
-    file = oiio.ImageOutput.create(format)
-    for index, page in enumerate(picture.pages):
-        spec = oiio.ImageSpec(
-            page.shape[1],
-            page.shape[0],
-            page.shape[2],
-            {"float32": "float", "float64": "double", "float16": "half"}.get(
-                page.dtype.name, page.dtype.name
-            ),
-        )
-        spec.attribute("oiio:UnassociatedAlpha", 1)
-        file.open(str(path), spec, "AppendSubimage" if index else "Create")
-        file.write_image(page)
-    file.close()
-    return []
+def _dpi(spec: oiio.ImageSpec) -> tuple[float, float] | None:
+    inches = _INCHES.get(spec.get_string_attribute("ResolutionUnit"))
+    across, down = spec.get_float_attribute("XResolution"), spec.get_float_attribute("YResolution")
+    return (across / inches, down / inches) if inches and across > 0 and down > 0 else None

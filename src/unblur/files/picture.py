@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unblur.errors import InputError
+from unblur.files.tags import SIDEWAYS, Tags
 
 Pixels = NDArray[Any]
-#: OpenImageIO's attributes of one page: each name's type and value.
-Tags = dict[str, tuple[str, Any]]
 
 #: Pixels in one file, over all its pages. More than twice the largest camera sensor.
 MAX_PIXELS = 500_000_000
@@ -18,32 +17,37 @@ MAX_PIXELS = 500_000_000
 
 @dataclass(frozen=True)
 class Metadata:
-    """What a file says about its pixels, already corrected to describe the upright picture.
+    """What a file says about its pixels.
 
     Attributes
     ----------
-    icc, exif, xmp
-        The colour profile, the EXIF block from its TIFF header on, and the XMP packet.
+    icc, xmp
+        The colour profile and the XMP packet.
     cicp
-        The ITU-T H.273 codes for primaries and transfer curve, where they are not sRGB's.
+        The ITU-T H.273 codes for primaries and transfer curve, where the file gives them.
     tags
-        The attributes of each page.
+        The EXIF or TIFF tags of each page.
+    dpi
+        Pixels per inch, across and down.
     native
         Pieces of the file, by kind, that only a file of the same format can hold.
     bits
-        The depth in the file, where the pages have been widened to 16 bits from 10 or 12.
+        The depth in the file, where 10, 12 or 14 bits have been widened to the pages' 16.
     premultiplied
         Whether the file's colours were multiplied by alpha. Those of the pages never are.
+    inverted
+        Whether 0 stood for white in the file. In the pages it is black.
     """
 
     icc: bytes = b""
-    exif: bytes = b""
     xmp: bytes = b""
     cicp: tuple[int, int] | None = None
     tags: tuple[Tags, ...] = ()
+    dpi: tuple[float, float] | None = None
     native: tuple[tuple[bytes, bytes], ...] = ()
     bits: int | None = None
     premultiplied: bool = False
+    inverted: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Picture:
 
 def upright(stored: Pixels, orientation: int) -> Pixels:
     """A page as it is seen, given its EXIF orientation from 1 to 8."""
-    if is_sideways(orientation):
+    if orientation in SIDEWAYS:
         stored = stored.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):
         stored = stored[:, ::-1]
@@ -80,22 +84,35 @@ def upright(stored: Pixels, orientation: int) -> Pixels:
     return np.ascontiguousarray(stored)
 
 
-def is_sideways(orientation: int) -> bool:
-    """Whether an EXIF orientation swaps width and height."""
-    return 5 <= orientation <= 8
-
-
 def full_scale(dtype: np.dtype[Any]) -> float:
     """The value of white, and of opaque."""
-    return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
+    return float(np.iinfo(dtype.name).max) if dtype.kind in "iu" else 1.0
 
 
 def cast(values: Pixels, dtype: np.dtype[Any]) -> Pixels:
     """Floats in another dtype on the same scale, rounded and clipped if it is an integer."""
     if dtype.kind in "iu":
-        limits = np.iinfo(dtype)
+        limits = np.iinfo(dtype.name)
         values = np.clip(np.rint(np.nan_to_num(values)), limits.min, limits.max)
     return values.astype(dtype)
+
+
+def unpremultiplied(page: Pixels) -> Pixels:
+    """Colours divided by the alpha in the last channel."""
+    opacity = page[..., -1:] / full_scale(page.dtype)
+    colours = page[..., :-1] / np.where(opacity > 0, opacity, 1)
+    return np.dstack([cast(colours, page.dtype), page[..., -1]])
+
+
+def over(page: Pixels, ground: float) -> Pixels:
+    """The colours that show when a page, with alpha last, lies on an even ground."""
+    opacity = page[..., -1:] / full_scale(page.dtype)
+    return cast(page[..., :-1] * opacity + ground * (1 - opacity), page.dtype)
+
+
+def widened(page: Pixels, bits: int) -> Pixels:
+    """Values of `bits` bits on the 16-bit scale, so that white and opaque stay so."""
+    return page << (16 - bits) | page >> (2 * bits - 16)
 
 
 def check_size(pixels: int, max_pixels: int) -> None:

@@ -1,0 +1,67 @@
+"""HEIC, through pillow-heif."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+
+from unblur.errors import InputError
+from unblur.files import tags
+from unblur.files.metadata import as_seen, exif_of
+from unblur.files.picture import Metadata, Picture, check_size, unpremultiplied, widened
+
+#: Above this, x265's files grow much faster than they improve.
+_QUALITY = 85
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+
+
+def decode(path: Path, max_pixels: int) -> Picture:
+    file = pillow_heif.open_heif(path.read_bytes(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    check_size(file.size[0] * file.size[1], max_pixels)
+    try:
+        page = np.atleast_3d(np.array(file))
+    except EOFError as error:
+        raise InputError("it is truncated") from error
+    info, bits = file.info, file.info["bit_depth"]
+    if bits > 8:
+        page = widened(page, bits)
+    if file.premultiplied_alpha:
+        page = unpremultiplied(page)
+    colour = info.get("nclx_profile")
+    metadata = Metadata(
+        icc=info.get("icc_profile") or b"",
+        xmp=info.get("xmp") or b"",
+        cicp=(colour["color_primaries"], colour["transfer_characteristics"]) if colour else None,
+        tags=(tags.parse_exif(info.get("exif") or b""),),
+        bits=bits if bits > 8 else None,
+    )
+    others = len(file) > 1 or bool(info.get("aux") or info.get("depth_images"))
+    dropped = ("its other pictures (a burst, gain map or depth map) are dropped",) * others
+    # The decoder has applied the container's rotation, which the EXIF tag only repeats.
+    return as_seen(Picture((page,), file.has_alpha, "heic", metadata, dropped), turn=False)
+
+
+def encode(picture: Picture) -> bytes:
+    (page,), metadata = picture.pages, picture.metadata
+    height, width, channels = page.shape
+    mode, exif = _MODES[channels], exif_of(metadata)
+    if page.dtype == np.uint16:
+        bits = 10 if metadata.bits == 10 else 12
+        mode, page = f"{mode};{bits}", page >> (16 - bits)
+    primaries, transfer = metadata.cicp or (1, 13)
+    file = io.BytesIO()
+    pillow_heif.encode(
+        mode,
+        (width, height),
+        page.tobytes(),
+        file,
+        quality=_QUALITY,
+        icc_profile=metadata.icc or None,
+        exif=b"Exif\0\0" + exif if exif else None,
+        xmp=metadata.xmp or None,
+        color_primaries=primaries,
+        transfer_characteristics=transfer,
+        enc_params={"preset": "fast"},
+    )
+    return file.getvalue()
