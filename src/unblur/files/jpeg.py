@@ -73,7 +73,8 @@ def encode(picture: Picture) -> bytes:
 
 def _split(data: bytes) -> tuple[Segments, bytes]:
     """The segments before the first scan, and the rest of the file."""
-    segments, position = [], 2
+    segments: Segments = []
+    position = 2
     while marker := _MARKER.search(data, position):
         if marker[1] == _SCAN:
             return segments, data[marker.start() :]

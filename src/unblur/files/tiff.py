@@ -4,7 +4,7 @@ import mmap
 import re
 import struct
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import chain, repeat
 from pathlib import Path
 
 from unblur.errors import InputError
@@ -75,10 +75,9 @@ def encode(picture: Picture) -> bytes:
         picture = replace(picture, pages=tuple(~page for page in picture.pages))
     file = oiio.encode(picture, "tiff")
     pages = []
-    written = list(tags.directories(file))
-    for page, own in zip_longest(written, metadata.tags[: len(written)], fillvalue={}):
-        page.pop(_DATE, None)  # today's, which would change the bytes from run to run
-        page |= own
+    for page, own in zip(tags.directories(file), chain(metadata.tags, repeat({})), strict=False):
+        # OpenImageIO puts the time in these two, which would change the bytes from run to run.
+        page = {tag: page[tag] for tag in page.keys() - {_DATE, tags.XMP}} | own
         if metadata.inverted:
             page[tags.PHOTOMETRIC] = tags.short(_WHITE_IS_ZERO)
         if _EXTRA_SAMPLES in page and not picture.alpha:

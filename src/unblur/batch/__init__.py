@@ -1,0 +1,1 @@
+"""From files to files: where each result goes, the work for one file, and who does it."""

@@ -1,0 +1,47 @@
+"""The `unblur` command: picks the subcommand, and turns every error into one line."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from unblur.cli.terminal import complain
+from unblur.errors import InputError
+
+SUBCOMMANDS = ("simulate", "score", "bench", "serve")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command, and exit with its status."""
+    # As an exception, the signal passes through every `finally` that removes a partial file.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        sys.exit(_run(list(sys.argv[1:] if arguments is None else arguments)))
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _run(arguments: list[str]) -> int:
+    module, name = "deblur", "unblur"
+    if arguments and arguments[0] in SUBCOMMANDS:
+        module = arguments.pop(0)
+        name = f"unblur {module}"
+    try:
+        command = typer.main.get_command(import_module(f"unblur.cli.{module}").app)
+        return command.main(arguments, name, standalone_mode=False) or 0
+    except typer.TyperException as error:
+        complain(f"{error.format_message()} (see {name} --help)")
+        return error.exit_code
+    except InputError as error:
+        complain(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        complain(str(error))
+        return 1
+    except Exception as error:
+        complain(f"unexpected {type(error).__name__}: {error}")
+        return 1
