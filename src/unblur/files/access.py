@@ -16,7 +16,7 @@ from unblur.files.formats import FORMATS, check_fits, format_named, identify
 from unblur.files.picture import MAX_PIXELS, Picture, Pixels
 
 #: Formats that hold nothing but pixels, and need no module of their own.
-_PLAIN = ("", "bmp", "pnm")
+_PLAIN = ("", "pnm")
 
 
 def read(path: Path | str, max_pixels: int = MAX_PIXELS) -> Picture:

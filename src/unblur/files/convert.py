@@ -37,7 +37,7 @@ def fitted(picture: Picture, format: Format) -> tuple[Picture, list[str]]:
             lost.append(f"{format.label} has no transparency: the picture is laid on white")
             page = over(page, full_scale(page.dtype))
         alpha = picture.alpha and format.alpha
-        if page.shape[2] - alpha == 1 and format.channels == (3,):
+        if page.shape[2] in format.as_colour:
             page = page[..., [0, 0, 0, 1] if alpha else [0, 0, 0]]
         pages.append(np.ascontiguousarray(page))
 
@@ -47,7 +47,7 @@ def fitted(picture: Picture, format: Format) -> tuple[Picture, list[str]]:
         if format.lossy:
             lost.append(f"{format.label} is lossy; .png and .tif are not")
         lost += filter(None, (_NATIVE.get(kind) for kind, _ in metadata.native))
-        metadata = replace(metadata, native=(), premultiplied=False, inverted=False)
+        metadata = replace(metadata, native=(), premultiplied=False, photometric=None)
     picture = replace(picture, pages=tuple(pages), alpha=alpha, metadata=metadata)
     return picture, list(dict.fromkeys(lost))
 

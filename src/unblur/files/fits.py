@@ -49,7 +49,11 @@ def encode(picture: Picture) -> bytes:
     planes = [plane for page in picture.pages for plane in np.moveaxis(page[::-1], -1, 0)]
     output = io.BytesIO()
     if not picture.metadata.native:
-        fits.PrimaryHDU(planes[0] if len(planes) == 1 else np.stack(planes)).writeto(output)
+        cube = np.stack(planes)
+        # Three planes on their own would be read as red, green and blue.
+        three_pages = len(picture.pages) == len(planes) == 3
+        data = cube[:, None] if three_pages else cube
+        fits.PrimaryHDU(data[0] if len(data) == 1 else data).writeto(output)
         return output.getvalue()
     with _opened(picture.metadata.native[0][1]) as file:
         for hdu in _pictures(file):

@@ -23,7 +23,9 @@ class Format:
     dtypes
         What it stores. The last takes the place of any other.
     channels
-        How many colour channels it can have, alpha aside. Empty for any number.
+        How many channels it can take, alpha aside. Empty for any number.
+    as_colour
+        The channel counts that it holds only as RGB: 1 for grey, 2 for grey with alpha.
     tags
         Whether it holds an ICC profile, EXIF and XMP.
     cicp
@@ -36,6 +38,7 @@ class Format:
     suffixes: tuple[str, ...]
     dtypes: tuple[str, ...] = ("uint8",)
     channels: tuple[int, ...] = (1, 3)
+    as_colour: tuple[int, ...] = ()
     alpha: bool = True
     pages: bool = False
     tags: bool = True
@@ -56,9 +59,11 @@ FORMATS = {
         max_block=65_500,
     ),
     "png": Format("PNG", (".png",), _UNSIGNED, cicp=True),
-    "tiff": Format("TIFF", (".tif", ".tiff"), (*_INTEGERS, "float16", *_FLOATS), (), pages=True),
-    "webp": Format("WebP", (".webp",), channels=(3,), max_side=16_383),
-    "bmp": Format("BMP", (".bmp",), tags=False, max_side=65_535),
+    "tiff": Format(
+        "TIFF", (".tif", ".tiff"), (*_INTEGERS, "float16", *_FLOATS), channels=(), pages=True
+    ),
+    "webp": Format("WebP", (".webp",), as_colour=(1, 2), max_side=16_383),
+    "bmp": Format("BMP", (".bmp",), as_colour=(2,), tags=False, max_side=65_535),
     "pnm": Format("PNM", (".pgm", ".ppm", ".pnm"), _UNSIGNED, alpha=False, tags=False),
     "heic": Format(
         "HEIC",
@@ -156,7 +161,7 @@ def check_fits(picture: Picture, name: str) -> None:
         raise InputError(f"{format.label} cannot hold {len(picture.pages)} pages; write a .tif")
     for page in picture.pages:
         colours = page.shape[2] - picture.alpha
-        if format.channels and colours not in (1, *format.channels):
+        if format.channels and colours not in format.channels:
             raise InputError(f"{format.label} cannot hold {colours} channels; write a .tif")
         if max(page.shape[:2]) > format.max_side:
             raise InputError(f"{format.label} ends at {format.max_side} px a side; write a .tif")

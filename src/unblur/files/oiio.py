@@ -12,7 +12,14 @@ import OpenImageIO as oiio
 from unblur.errors import InputError
 from unblur.files.picture import Metadata, Picture, Pixels, check_size, over, unpremultiplied
 
-_TYPES = {"float16": "half", "float32": "float", "float64": "double"}
+#: The dtypes that OpenImageIO has other names for. It takes a name it does not know for 8 bits.
+_TYPES = {
+    "uint32": "uint",
+    "int32": "int",
+    "float16": "half",
+    "float32": "float",
+    "float64": "double",
+}
 #: Inches in each resolution unit, as the readers spell them.
 _INCHES = {"in": 1.0, "inch": 1.0, "cm": 1 / 2.54, "m": 1 / 0.0254, "meter": 1 / 0.0254}
 #: Readers that hand over colours multiplied by alpha unless they say otherwise.
@@ -22,7 +29,7 @@ _OPTIONS: dict[str, dict[str, str | int]] = {
     "jpeg": {"compression": "jpeg:97", "jpeg:subsampling": "4:4:4"},
     "webp": {"compression": "lossless:50", "webp:method": 2},
     # Many readers lack the floating-point predictor.
-    "tiff": {"compression": "zip", "tiff:Predictor": 1, "tiff:write_exif": 0},
+    "tiff": {"compression": "zip", "tiff:Predictor": 1, "tiff:write_exif": 0, "tiff:half": 1},
 }
 
 
@@ -45,7 +52,7 @@ def decode(path: Path, max_pixels: int, skip: Sequence[int] = ()) -> Picture:
         format = file.format_name()
 
     first = specs[0]
-    alphas = {0 < spec.alpha_channel == spec.nchannels - 1 for spec in specs}
+    alphas = {spec.nchannels > 1 and spec.channelnames[-1] == "A" for spec in specs}
     if len(alphas) > 1:
         raise InputError("only some of its pages have transparency; split it first")
     alpha = alphas.pop()
@@ -122,6 +129,7 @@ def _opened(path: Path) -> Iterator[oiio.ImageInput]:
             file = oiio.ImageInput.open(str(Path(folder, "picture")), config)
     if file is None:
         raise ValueError(oiio.geterror())
+    file.geterror()  # so far only warnings, such as of the stray bytes that some cameras write
     try:
         yield file
     finally:

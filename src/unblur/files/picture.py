@@ -35,8 +35,8 @@ class Metadata:
         The depth in the file, where 10, 12 or 14 bits have been widened to the pages' 16.
     premultiplied
         Whether the file's colours were multiplied by alpha. Those of the pages never are.
-    inverted
-        Whether 0 stood for white in the file. In the pages it is black.
+    photometric
+        For a TIFF of grey samples, 0 if zero stood for white and 1 if for black.
     """
 
     icc: bytes = b""
@@ -47,7 +47,7 @@ class Metadata:
     native: tuple[tuple[bytes, bytes], ...] = ()
     bits: int | None = None
     premultiplied: bool = False
-    inverted: bool = False
+    photometric: int | None = None
 
 
 @dataclass(frozen=True)
