@@ -26,6 +26,7 @@ Loss = Callable[[int, torch.Generator], tuple[Tensor, Tensor]]
 TIMED_STEPS = 3  # the first step warms caches and is left out; the next ones give the forecast
 LONG_FIT_SECONDS = 120  # a shorter fit needs no more than its progress bar
 SAVE_EVERY_SECONDS = 60  # the most work that a killed process loses
+MEMORY_LIMIT = 16e9  # bytes; a fit that needs more would run for days, or be killed for its memory
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,15 @@ class Checkpoint:
             partial.replace(self.path)
         except OSError as error:
             raise InputError(f"Cannot write {self.path}: {error.strerror}.") from error
+
+
+def check_memory(needed: float) -> None:
+    """Refuse, before it starts, a fit whose peak memory in bytes would pass the limit."""
+    if needed > MEMORY_LIMIT:
+        raise InputError(
+            f"This method would need about {needed / 1e9:.0f} GB of memory here, and its limit is "
+            f"{MEMORY_LIMIT / 1e9:.0f} GB. Crop the picture, or use the default method."
+        )
 
 
 @contextmanager
