@@ -113,10 +113,11 @@ def selfdeblur(task: Task, settings: SelfDeblurSettings) -> Estimate:
             return mse_loss(blurred, stack.blurry), kernel
         return 1 - ssim(blurred, stack.blurry), kernel
 
-    groups = [{"params": images.parameters()}, {"params": kernels.parameters(), "lr": KERNEL_RATE}]
+    optimiser = torch.optim.Adam(images.parameters(), IMAGE_RATE)
+    optimiser.add_param_group({"params": kernels.parameters(), "lr": KERNEL_RATE})
     fit(
         model,
-        torch.optim.Adam(groups, IMAGE_RATE),
+        optimiser,
         loss,
         steps=steps,
         schedule=step_decay(0.5, *RATE_HALVINGS),

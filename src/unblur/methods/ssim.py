@@ -1,6 +1,7 @@
 """Structural similarity (Wang, Bovik, Sheikh and Simoncelli, 2004), as a loss and as a score."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -25,7 +26,7 @@ def ssim_map(first: Tensor, second: Tensor) -> Tensor:
     taps = [value / sum(bell) for value in bell]
 
     def local(planes: Tensor) -> Tensor:
-        return _LocalMean.apply(planes, taps)
+        return _local_mean(planes, taps)
 
     # Written in the difference of the pictures, which keeps its digits when they nearly agree.
     difference = first - second
@@ -61,4 +62,7 @@ class _LocalMean(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _LocalMean.apply(pad(gradient, [len(ctx.taps) - 1] * 4), ctx.taps), None
+        return _local_mean(pad(gradient, [len(ctx.taps) - 1] * 4), ctx.taps), None
+
+
+_local_mean: Callable[[Tensor, list[float]], Tensor] = _LocalMean.apply
