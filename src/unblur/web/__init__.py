@@ -1,0 +1,1 @@
+"""The page that `unblur serve` shows. It needs the `web` extra."""

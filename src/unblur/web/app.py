@@ -1,0 +1,52 @@
+"""The server, put together. Whatever goes wrong, the page gets a line of plain text."""
+
+import mimetypes
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
+
+from unblur.devices import resolve_device
+from unblur.errors import InputError
+from unblur.files import MAX_PIXELS
+from unblur.web.guard import Guard
+from unblur.web.jobs import Desk
+from unblur.web.routes import Server, router
+
+
+def create_app(device: str = "auto", max_pixels: int = MAX_PIXELS) -> FastAPI:
+    """The page and its API. Serve it on loopback only: it has no log-in."""
+    resolve_device(device)
+    desk = Desk()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        desk.close()
+
+    # FastAPI's own documentation pages would load scripts from outside.
+    app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app.state.server = Server(desk, device, max_pixels)
+    app.add_middleware(Guard)
+    app.include_router(router)
+    mimetypes.add_type("text/javascript", ".js")  # Windows's registry may say text/plain
+    app.mount("/", StaticFiles(packages=[("unblur.web", "static")], html=True))
+    for kind in (HTTPException, InputError, RequestValidationError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _explain)
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> PlainTextResponse:
+    match error:
+        case HTTPException():
+            return PlainTextResponse(error.detail, error.status_code)
+        case InputError():
+            return PlainTextResponse(str(error), 400)
+        case RequestValidationError():
+            first = error.errors()[0]
+            return PlainTextResponse(f"{first['loc'][1]}: {first['msg']}", 422)
+    return PlainTextResponse(f"unblur failed: {error!r}", 500)
