@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from unblur.blur.operator import Shape, plane_shape
+from unblur.blur.operator import Shape, fast_shape, from_spectrum, plane_shape, to_spectrum
 
 PLANE = (-2, -1)
 
@@ -49,3 +49,20 @@ def trimmed(kernel: Tensor) -> Tensor:
     origin = torch.tensor(kernel.shape, device=kernel.device) // 2
     down, right = (kernel.nonzero() - origin).abs().amax(0).tolist()
     return on_canvas(kernel, (2 * down + 1, 2 * right + 1))
+
+
+def rescaled(kernel: Tensor, zoom: float, side: int) -> Tensor:
+    """A square kernel as it is in a picture `zoom` times as large, on a canvas of `side`."""
+    distance = offsets(side, kernel)[:, None] / zoom - offsets(kernel.shape[-1], kernel)
+    weights = (1 - distance.abs() * min(zoom, 1)).clamp_min(0)
+    return normalised(weights @ kernel @ weights.T)
+
+
+def overlap(kernel: Tensor, other: Tensor) -> tuple[float, tuple[int, int]]:
+    """The greatest normalised correlation of two 2-D kernels, and the move of `other` to it."""
+    height, width = (a + b - 1 for a, b in zip(kernel.shape, other.shape, strict=True))
+    grid = fast_shape((height, width))
+    product = to_spectrum(kernel, grid) * to_spectrum(other, grid).conj()
+    correlation = from_spectrum(product, grid, (height, width)) / (kernel.norm() * other.norm())
+    down, right = divmod(int(correlation.argmax()), width)
+    return float(correlation.max()), (down - height // 2, right - width // 2)

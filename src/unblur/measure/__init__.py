@@ -1,0 +1,1 @@
+"""What can be measured in a blurry picture before its kernel is known."""

@@ -1,0 +1,116 @@
+"""How well a kernel explains a picture's power spectrum, by Whittle's likelihood.
+
+The periodogram ``P`` of the picture's gradients is modelled as ``V = (|K|^2 + e^2) S + N``. The
+sharp spectrum ``S`` is a smooth function of direction times one of radius, ``N`` is the noise, and
+``e^2`` fills the kernel's zeros as far as the picture demands: it measures the kernel's error.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from unblur.blur.differences import frequencies, laplacian
+from unblur.blur.operator import Shape, fast_shape, power, to_spectrum
+from unblur.measure.scene import Scene
+
+DIRECTIONS = 24  # enough to follow the ridges that straight lines leave in a spectrum
+SAMPLES = 8000  # frequencies that the model is fitted to
+FIT_STEPS = 10
+TAPER = 0.15  # share of each side over which the picture fades out
+# Periods over 140 px: too few of them fit in a picture to say anything. In units of the Laplacian.
+LOWEST = 0.002
+# Periods of 4 to 11 px, where a kernel's error does its harm. In units of the Laplacian.
+MIDDLE = 0.3, 2.0
+
+
+def smooth_basis(grid: Shape, like: Tensor, chosen: Tensor | slice, terms: int) -> Tensor:
+    """(frequencies, DIRECTIONS + terms): functions whose sums make a smooth log spectrum.
+
+    One for each direction, then a power law, a Gaussian softness, and a bend in the power law.
+    `chosen` indexes the flattened half spectrum.
+    """
+    down, across = frequencies(grid, like)
+    direction = (torch.atan2(down, across) * DIRECTIONS / math.pi).round().flatten()[chosen]
+    square = laplacian(grid, like).flatten()[chosen]
+    radius = (square + LOWEST / 2).log() / 2
+    basis = like.new_zeros(len(square), DIRECTIONS + terms)
+    basis[:, DIRECTIONS:] = torch.stack([radius, square, radius.square()][:terms], 1)
+    return basis.scatter_(1, direction.long()[:, None] % DIRECTIONS, 1)
+
+
+def fade(side: int, width: float, like: Tensor) -> Tensor:
+    """A window along one side that rises smoothly from 0 to 1 over `width` pixels at each end."""
+    index = torch.arange(side, dtype=like.dtype, device=like.device)
+    inside = torch.minimum(index, index.flip(0)) + 0.5
+    return ((inside / width).clamp_max(1) * math.pi / 2).sin().square()
+
+
+def periodogram(scene: Scene, grid: Shape) -> Tensor:
+    """The power of the scene's gradients on a half spectrum. Its mean is their energy."""
+    luma, (height, width) = scene.luma, scene.shape
+    window = fade(height - 1, TAPER * height, luma)[:, None] * fade(width - 1, TAPER * width, luma)
+    steps = torch.stack([luma.diff(dim=0)[:, :-1], luma.diff(dim=1)[:-1]]) * window
+    return power(torch.fft.rfft2(steps, s=grid)).sum(0) / window.square().sum()
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One value for each kernel.
+
+    Attributes
+    ----------
+    cost
+        The mean of ``P / V + log V``. Only differences on one picture mean anything.
+    error
+        ``e``: the kernel's error, as a root mean square over its spectrum.
+    misfit
+        The standard deviation of white noise that would do as much harm as that error.
+    """
+
+    cost: Tensor
+    error: Tensor
+    misfit: Tensor
+
+
+class Spectrum:
+    """A scene's periodogram at a fixed sample of frequencies, denser where they are low."""
+
+    def __init__(self, scene: Scene, least: Shape = (0, 0)) -> None:
+        height, width = map(max, scene.shape, least)
+        self.grid = fast_shape((height, width))
+        square = laplacian(self.grid, scene.luma).flatten()
+        density = (square > LOWEST) / (square + 0.5)
+        draw = torch.rand(len(square), generator=torch.Generator().manual_seed(0))
+        self.chosen = (draw.to(square) < density * SAMPLES / density.sum()).nonzero()[:, 0]
+        self.square = square[self.chosen]
+        self.noise = scene.noise**2
+        # In units of the noise, which keeps every figure well inside float32's range.
+        self.power = periodogram(scene, self.grid).flatten()[self.chosen] / self.noise
+        self.basis = smooth_basis(self.grid, scene.luma, self.chosen, 3)
+
+    def fit(self, kernels: Tensor) -> Fit:
+        """Fit the model for each of (kernels, h, w), by damped Fisher scoring."""
+        gain = power(to_spectrum(kernels, self.grid).flatten(1)[:, self.chosen])
+        unknowns = self.basis.shape[1] + 1
+        weights = gain.new_zeros(len(gain), unknowns)
+        level = (self.power * gain).sum(1) / gain.square().sum(1)
+        weights[:, :DIRECTIONS] = (level + 1e-3).log()[:, None]
+        weights[:, -1] = math.log(1e-3)
+        damping = 3 * torch.eye(unknowns, device=gain.device)
+        for step in range(FIT_STEPS + 1):
+            sharp, leak = (weights[:, :-1] @ self.basis.T).exp(), weights[:, -1:].exp()
+            signal = (gain + leak) * sharp
+            model = signal + self.square
+            if step == FIT_STEPS:
+                break
+            slopes = torch.cat(
+                [self.basis * (signal / model)[..., None], (leak * sharp / model)[..., None]], -1
+            )
+            excess = (self.power / model - 1).clamp_max(20)[..., None]
+            change = torch.linalg.solve(slopes.mT @ slopes + damping, slopes.mT @ excess)[..., 0]
+            weights += change / change.abs().amax(1, keepdim=True).clamp_min(1)
+        middle = (self.square > MIDDLE[0]) & (self.square < MIDDLE[1])
+        harm = (leak * sharp / self.square)[:, middle].median(1).values * self.noise
+        return Fit((self.power / model + model.log()).mean(1), leak[:, 0].sqrt(), harm.sqrt())

@@ -1,0 +1,1 @@
+"""Non-blind restoration: the sharp picture, given its kernel."""

@@ -1,0 +1,43 @@
+"""The data half of both of the restorer's stages."""
+
+import torch
+from torch import Tensor
+
+from unblur.blur.differences import laplacian
+from unblur.blur.operator import Blur, power
+from unblur.measure.scene import filled
+
+
+class Data:
+    """ADMM on ``|observed * (u - blurry)|^2 / 2`` with ``u = kernel * sharp`` on the whole grid.
+
+    Splitting off ``u`` keeps the solve for ``sharp`` diagonal in the Fourier domain, while ``u`` is
+    free in the margins, at missing pixels and above clipped ones.
+    """
+
+    def __init__(self, blurry: Tensor, kernel: Tensor, observed: Tensor, clipped: Tensor) -> None:
+        self.blur = Blur(kernel, (blurry.shape[-2], blurry.shape[-1]))
+        self.gain = power(self.blur.spectrum)
+        self.laplacian = laplacian(self.blur.grid, blurry)
+        self.observed = self.blur.embed(observed.to(blurry))
+        self.clipped = self.blur.embed(clipped.to(blurry)) * self.observed
+        self.blurry = filled(self.blur.embed(blurry), self.observed)
+        self.predicted = self.blurry.clone()
+        self.multiplier = torch.zeros_like(self.blurry)
+
+    def step(self, pull: Tensor, stiffness: Tensor, penalty: float, relaxation: float) -> Tensor:
+        """The sharp picture under a quadratic prior ``x' stiffness x / 2 - pull' x``.
+
+        Both are half spectra. A small `penalty` lets the margins move far in one step.
+        """
+        blur = self.blur
+        scaled = self.multiplier / penalty
+        sharp = blur.transform(self.predicted - scaled).mul_(penalty * blur.spectrum.conj())
+        sharp.add_(pull).mul_((penalty * self.gain + stiffness).reciprocal_())
+        free = self.predicted.lerp_(blur.inverse(sharp * blur.spectrum), relaxation).add_(scaled)
+        shortfall = self.blurry - free
+        excess = shortfall.clamp_max(0).mul_(self.clipped)
+        move = shortfall.mul_(self.observed).sub_(excess).div_(1 + penalty)
+        self.predicted = free.add_(move)
+        self.multiplier = move.mul_(-penalty)
+        return blur.inverse(sharp)

@@ -1,0 +1,103 @@
+"""The restorer's second stage: sparsity of small patches in the cosine basis, for fine detail."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.fft import dct
+from torch import Tensor
+from torch.nn.functional import pad
+
+from unblur.restore.data import Data
+
+SIDE = 4
+#: Every placing of the patch lattice, in an order that keeps neighbours in the list far apart.
+LATTICES = [divmod(at, SIDE) for at in (0, 10, 7, 13, 2, 8, 5, 15, 9, 3, 14, 4, 11, 1, 12, 6)]
+#: Lattices in each step, and in the last, whose blockiness no later step would average out.
+PER_STEP, LAST_STEP = 2, 8
+#: The first and last ADMM penalty on the data.
+PENALTIES = 0.1, 1.0
+RELAXATION = 1.9
+#: The first and last threshold over the typical gradient, each as a factor and a power of the
+#: share of the gradients' energy that the blur and the noise leave unknown.
+THRESHOLDS = (1.9, 0.24), (0.46, 0.35)
+#: How firmly the picture is tied to its denoised self, over (noise / threshold)^2.
+COUPLING = 2.0
+#: The shares of the removed detail, and of the last change, that the next step starts from.
+FEEDBACK, MOMENTUM = 0.2, 0.23
+#: The share of its neighbours' energy that counts for a coefficient.
+NEIGHBOURS = 0.08
+#: Evidence for detail: in the main colour from the others; in the others from it and themselves.
+MAIN_FROM_OTHERS, OTHERS_FROM_MAIN, OTHERS_OWN = 0.5, 0.045, 0.6
+#: Between a Wiener gain (large) and a garrotte (0).
+SOFTNESS = 0.45
+
+
+def sparse_patches(
+    data: Data, sharp: Tensor, colours: Tensor, variance: float, energy: float, steps: int
+) -> Tensor:
+    """Alternate denoising with a return to the data, from a first picture (channels, *grid).
+
+    `colours` is an orthonormal basis of the channels, a row each, the strongest first.
+    """
+    unknown = (variance / (data.gain * energy + variance * data.laplacian))[::3, ::3].mean()
+    first, last = (factor * float(unknown) ** power * energy**0.5 for factor, power in THRESHOLDS)
+    schedule = zip(np.geomspace(first, last, steps), np.geomspace(*PENALTIES, steps), strict=True)
+    denoised = target = sharp
+    removed = torch.zeros_like(sharp)
+    for step, (threshold, penalty) in enumerate(schedule):
+        stiffness = sharp.new_tensor(COUPLING * variance / threshold**2)
+        pull = data.blur.transform(target - removed).mul_(stiffness)
+        noisy = data.step(pull, stiffness, float(penalty), RELAXATION).add_(removed)
+        count = PER_STEP if step < steps - 1 else LAST_STEP
+        lattices = [LATTICES[(step * PER_STEP + at) % len(LATTICES)] for at in range(count)]
+        mixed = torch.tensordot(colours / threshold, noisy, 1)
+        previous = denoised
+        denoised = torch.tensordot(colours.T * threshold, _denoised(mixed, lattices), 1)
+        removed = noisy.sub_(denoised).mul_(FEEDBACK)
+        target = torch.lerp(denoised, previous, -MOMENTUM) if step else denoised
+    return denoised
+
+
+def _denoised(image: Tensor, lattices: Sequence[tuple[int, int]]) -> Tensor:
+    """Shrink the cosine coefficients under 1, and average the lattices, trusting sparse patches."""
+    channels, height, width = image.shape
+    rows, columns = -(-height // SIDE) + 1, -(-width // SIDE) + 1
+    padding = SIDE, columns * SIDE - width, SIDE, rows * SIDE - height
+    # Pixels at the same place in their patches lie together, so that patches are matrix columns.
+    phases = pad(image, padding, mode="circular").view(channels, rows + 1, SIDE, columns + 1, SIDE)
+    phases = phases.permute(0, 2, 4, 1, 3).contiguous()
+    total, weights = torch.zeros_like(phases), torch.zeros_like(phases)
+    basis, neighbours = (image.new_tensor(matrix) for matrix in _matrices())
+    for top, left in lattices:
+        places = [divmod(top + i, SIDE) + divmod(left + j, SIDE) for i, j in np.ndindex(SIDE, SIDE)]
+        views = [(..., i, j, slice(r, r + rows), slice(c, c + columns)) for r, i, c, j in places]
+        coefficients = basis @ torch.stack([phases[view] for view in views], 1).flatten(2)
+        gain = _gain(neighbours @ coefficients.square())
+        trust = gain.square().sum(1, keepdim=True).reciprocal_()
+        patches = (basis.T @ coefficients.mul_(gain).mul_(trust)).unflatten(2, (rows, columns))
+        for view, pixels in zip(views, patches.unbind(1), strict=True):
+            total[view].add_(pixels)
+            weights[view].add_(trust.view(channels, rows, columns))
+    whole = total.div_(weights).permute(0, 3, 1, 4, 2).reshape(channels, (rows + 1) * SIDE, -1)
+    return whole[:, SIDE : SIDE + height, SIDE : SIDE + width]
+
+
+def _gain(energy: Tensor) -> Tensor:
+    """From (colours, coefficients, patches) energies, in place. A patch's mean always passes."""
+    if len(energy) > 1:
+        others = energy[1:].sum(0)
+        energy[1:].mul_(OTHERS_OWN).add_(energy[0], alpha=OTHERS_FROM_MAIN)
+        energy[0].add_(others, alpha=MAIN_FROM_OTHERS)
+    energy.mul_(energy + SOFTNESS)
+    energy.div_(energy + 1)[:, 0] = 1
+    return energy
+
+
+def _matrices() -> tuple[np.ndarray, np.ndarray]:
+    """The 2-D cosine transform, and the mean over each coefficient's neighbours."""
+    cosines = dct(np.eye(SIDE), norm="ortho", axis=0)
+    near = np.eye(SIDE) + NEIGHBOURS * (np.eye(SIDE, k=1) + np.eye(SIDE, k=-1))
+    neighbours = np.kron(near, near)
+    neighbours[:, 0] = 0
+    return np.kron(cosines, cosines), neighbours / neighbours.sum(1, keepdims=True)

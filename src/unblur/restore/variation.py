@@ -1,0 +1,31 @@
+"""The restorer's first stage: total variation, which finds what lies beyond the borders quickly."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unblur.blur.differences import gradient, gradient_adjoint, squared_length
+from unblur.restore.data import Data
+
+#: The first and last ADMM penalty on the data.
+PENALTIES = 3e-4, 5e-3
+#: Gradients shrink by this share of the sharp picture's typical gradient.
+SHRINKAGE = 0.35
+#: The prior's weight, over the noise's variance divided by that typical gradient.
+WEIGHT = 1.25
+RELAXATION = 1.85
+
+
+def least_variation(data: Data, variance: float, energy: float, steps: int) -> Tensor:
+    """A first sharp picture (channels, *grid), for this noise variance and gradient energy."""
+    threshold, coupling = SHRINKAGE * energy**0.5, WEIGHT / SHRINKAGE * variance / energy
+    stiffness = coupling * data.laplacian
+    field = data.blurry.new_zeros(2, *data.blurry.shape)
+    dual = torch.zeros_like(field)
+    for penalty in np.geomspace(*PENALTIES, steps).tolist():
+        pull = data.blur.transform(gradient_adjoint(field - dual)).mul_(coupling)
+        sharp = data.step(pull, stiffness, penalty, RELAXATION)
+        free = field.lerp_(gradient(sharp), RELAXATION).add_(dual)
+        dual = free * squared_length(free).sum(0).rsqrt_().mul_(threshold).clamp_max_(1)
+        field = free.sub_(dual)
+    return sharp

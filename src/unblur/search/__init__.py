@@ -1,0 +1,1 @@
+"""The kernel search: hypotheses, coarse to fine, ranked without ground truth."""

@@ -1,0 +1,127 @@
+"""Kernels from edges: alternately a cartoon of the sharp picture, and the blur that explains it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unblur.blur.differences import gradient, gradient_adjoint, squared_length
+from unblur.blur.kernels import PLANE
+from unblur.blur.operator import from_spectrum, power, to_spectrum
+from unblur.measure.spectrum import fade, periodogram
+from unblur.search.kernel_step import boxed, density, descended, pruned
+from unblur.search.level import Level
+
+#: The weights that tie the picture to its thresholded gradients, in turn.
+COUPLINGS = np.geomspace(0.04, 8, 6).tolist()
+#: The margins are filled from the prediction at these couplings' places; later ones barely move it.
+REFILLS = 0, 2
+#: The L0 weight at the finest scale, over the sharp picture's gradient energy.
+FINAL_WEIGHT = 0.008
+#: The least power that whitening believes in, as a share of the gradient energy.
+WHITENING_FLOOR = 0.003
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What makes one hypothesis differ from the others.
+
+    Attributes
+    ----------
+    weight
+        The L0 weight at the coarsest scale, over the picture's gradient energy there.
+    whitening
+        The power of the picture's spectrum that the kernel's data term is divided by.
+    ridge
+        Spreads the kernel out. A share of the data term's curvature.
+    faint, lonely
+        What is pruned from the kernel.
+    paper
+        The brightest value is white paper, which nothing exceeds, rather than a clipped light.
+    spectral
+        Each scale ends with a few steps on the marginal likelihood, which texture informs too.
+    """
+
+    weight: float = 1.5
+    whitening: float = 0.6
+    ridge: float = 0.02
+    faint: float = 0.03
+    lonely: float = 0.05
+    paper: bool = False
+    spectral: bool = False
+    final: float = 0.35
+    l1: float = 0.0
+
+
+def sharpened(
+    level: Level, kernels: Tensor, recipes: Sequence[Recipe], fineness: Sequence[float]
+) -> Tensor:
+    """Improve (recipes, n, n) kernels: one alternation for each `fineness`.
+
+    The cartoon ``x`` minimises ``|k * x - y|^2 + weight * count(grad x != 0)``, and the kernel is
+    fitted to its gradients. The weight falls as `fineness` goes from 0 to 1 over the whole search.
+    """
+
+    def column(name: str) -> Tensor:
+        return kernels.new_tensor([getattr(recipe, name) for recipe in recipes])[:, None, None]
+
+    scene, paper = level.scene, column("paper")
+    ceiling = scene.luma.max() + 1e3 * (1 - paper)
+    trust = _smoothed_power(level, kernels.shape[-1]) ** -column("whitening")
+    radius = level.laplacian.sqrt()
+    blurry = level.blur.transform(level.blurry)
+    gain = power(level.spectrum(kernels))
+    for coupling in (1, 0.2, 0.04):
+        blurry = level.completed(blurry * (gain / (gain + coupling * level.laplacian)), 1 - paper)
+    for done in fineness:
+        spectrum = level.spectrum(kernels)
+        gain = power(spectrum)
+        weight = column("weight") * scene.energy * column("final") ** done
+        edges, blurry = _cartoon(level, blurry, spectrum, gain, weight, ceiling, paper)
+        edges *= (level.laplacian > 0) / radius.clamp_min(1e-6)
+        residual = level.windowed(radius * blurry - spectrum * edges)
+        curvature = power(edges) * trust * level.coverage
+        typical = (curvature * gain).sum(PLANE, keepdim=True) / gain.sum(PLANE, keepdim=True)
+        ridge = column("ridge") * typical
+        slope = ridge * spectrum - edges.conj() * residual * trust
+        spread = (power(residual) * trust * curvature).mean(PLANE, keepdim=True).sqrt() / level.size**0.5
+        penalty = column("l1") * spread / (1 + density(kernels) / 0.02)
+        kernels = descended(kernels, slope, curvature + ridge, level.grid, penalty)
+        kernels = pruned(kernels, column("faint"), column("lonely"))
+        kernels = torch.stack([boxed(kernel) for kernel in kernels])
+    return kernels
+
+
+def _cartoon(
+    level: Level,
+    blurry: Tensor,
+    spectrum: Tensor,
+    gain: Tensor,
+    weight: Tensor,
+    ceiling: Tensor,
+    paper: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Half-quadratic splitting. The half spectra of the cartoon's Laplacian, and of the picture."""
+    flipped = spectrum.conj().resolve_conj()
+    edges = torch.zeros_like(spectrum)
+    for step, coupling in enumerate(COUPLINGS):
+        previous = COUPLINGS[max(step - 1, 0)]
+        sharp = torch.add(flipped * blurry, edges, alpha=previous)
+        sharp *= torch.add(gain, level.laplacian, alpha=previous).reciprocal_()
+        if step - 1 in REFILLS:
+            blurry = level.completed(sharp * spectrum, 1 - paper)
+        field = gradient(level.blur.inverse(sharp).clamp_max_(ceiling))
+        field *= squared_length(field).sub_(weight / coupling).sign_().clamp_min_(0)
+        edges = level.blur.transform(gradient_adjoint(field))
+    return edges, blurry
+
+
+def _smoothed_power(level: Level, side: int) -> Tensor:
+    """The picture's gradient spectrum over its mean, at the resolution of a kernel of `side`."""
+    raw = periodogram(level.scene, level.grid)
+    window = fade(side, side / 2, raw)
+    lags = from_spectrum(raw, level.grid, (side, side)) * window[:, None] * window
+    smooth = to_spectrum(lags, level.grid).real.clamp_min(0)
+    return smooth / smooth.mean().clamp_min(1e-30) + WHITENING_FLOOR
