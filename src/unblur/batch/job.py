@@ -23,6 +23,9 @@ from unblur.report import Run, write_report
 from unblur.result import Region, Result
 from unblur.settings import METHODS, Settings
 
+#: The library's limit, checked here too so that one such picture does not fail a whole group.
+_SMALLEST_SIDE = 8
+
 
 @dataclass(frozen=True)
 class Options:
@@ -128,6 +131,10 @@ def _load(job: Job, options: Options) -> Picture:
     picture = files.read(job.source, options.max_pixels)
     x, y, width, height = options.region or (0, 0, 0, 0)
     for rows, columns, _ in (page.shape for page in picture.pages):
+        if min(rows, columns) < _SMALLEST_SIDE:
+            raise InputError(
+                f"it is {columns}x{rows} px; it must be at least {_SMALLEST_SIDE} px a side"
+            )
         if x + width > columns or y + height > rows:
             raise InputError(f"the region lies outside the {columns}x{rows} px picture")
     if not job.finished:
@@ -238,9 +245,9 @@ def _recipe(options: Options) -> dict[str, object]:
 
 def _explained(error: Exception, source: Path) -> str:
     """One line that names the file and the cause."""
-    cause = " ".join(str(error).split())
+    cause = str(error)
     if isinstance(error, MemoryError) or "allocate memory" in cause or "out of memory" in cause:
         cause = "there is not enough memory"
     elif not isinstance(error, InputError | OSError):
-        cause = f"unexpected {type(error).__name__}: {cause}"
-    return cause if str(source) in str(error) else f"{source}: {cause}"
+        cause = f"unexpected {type(error).__name__}: {' '.join(cause.split())}"
+    return cause if str(source) in cause else f"{source}: {cause}"

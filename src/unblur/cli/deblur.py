@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +20,7 @@ from unblur.cli.settings import describe_settings, parse_gamma, parse_settings
 from unblur.cli.terminal import say
 from unblur.errors import InputError
 from unblur.files.disk import check_writable, remove_leftovers
+from unblur.files.picture import Pixels
 from unblur.report import Entry, write_index
 from unblur.result import Region
 from unblur.settings import METHODS
@@ -35,6 +37,10 @@ app = typer.Typer(add_completion=False, context_settings={"help_option_names": [
 
 def _option(help: str, *names: str, panel: str | None = None, **limits: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **limits)
+
+
+def _flag(help: str, name: str, panel: str | None = None, **more: Any) -> Any:
+    return _option(help, name, panel=panel, metavar="", **more)
 
 
 def _show_version(asked: bool) -> None:
@@ -66,10 +72,10 @@ def deblur(
     report: Annotated[
         str | None, _option("Write a page with before and after.", metavar="FILE.html")
     ] = None,
-    overwrite: Annotated[bool, _option("Replace results that exist.", "--overwrite")] = False,
+    overwrite: Annotated[bool, _flag("Replace results that exist.", "--overwrite")] = False,
     kernel_size: Annotated[
         int | None,
-        _option("An upper bound on the blur's length, in pixels.", panel=_BLUR, metavar="N", min=1),
+        _option("An upper bound on the blur's length, in pixels.", panel=_BLUR, metavar="N"),
     ] = None,
     region: Annotated[
         str | None,
@@ -94,7 +100,7 @@ def deblur(
         ),
     ] = "auto",
     shared_kernel: Annotated[
-        bool, _option("All inputs and pages have the same blur.", "--shared-kernel", panel=_MANY)
+        bool, _flag("All inputs and pages have the same blur.", "--shared-kernel", panel=_MANY)
     ] = False,
     jobs: Annotated[
         int, _option("Work on this many at once.", panel=_MANY, metavar="N", min=1)
@@ -103,7 +109,7 @@ def deblur(
         str | None, _option("Work on this Dask cluster.", panel=_MANY, metavar="ADDRESS")
     ] = None,
     as_json: Annotated[
-        bool, _option("Print a line of JSON for each input.", "--json", panel=_MANY)
+        bool, _flag("Print a line of JSON for each input.", "--json", panel=_MANY)
     ] = False,
     device: Annotated[
         str, _option("auto, cpu, cuda, cuda:N or mps.", panel=_EXPERT, metavar="D")
@@ -133,16 +139,14 @@ def deblur(
     ] = None,
     version: Annotated[
         bool,
-        _option(
+        _flag(
             "Show the version.", "--version", panel=_EXPERT, callback=_show_version, is_eager=True
         ),
     ] = False,
 ) -> None:
     """Remove blur from pictures. A file name is enough: unblur photo.jpg"""
     _require(method in METHODS, f"--method must be one of {', '.join(METHODS)}, not {method!r}")
-    _require(0 <= strength < math.inf, f"--strength must be 0 or more, not {strength}")
     _require(0 < max_megapixels < math.inf, "--max-megapixels must be a positive number")
-    _require(0 <= seed < 2**63, f"--seed must be from 0 to 2**63 - 1, not {seed}")
     # An unset variable in a script must not turn into "here" or into the default.
     _require("" not in (*inputs, output, kernel, save_kernel, report), "a path is empty")
     options = Options(
@@ -159,17 +163,13 @@ def deblur(
         shared_kernel=shared_kernel and not kernel,
         max_pixels=round(max_megapixels * 1e6),
     )
-    if options.kernel:
-        files.read_kernels(options.kernel)
+    kernels = files.read_kernels(options.kernel) if options.kernel else []
     work = plan(list(map(Path, inputs)), Places(output, save_kernel, report, overwrite), options)
     several = len(work.tasks) > 1 and getattr(options.settings, "checkpoint", None)
     _require(not several, "a checkpoint belongs to one input")
     if work.index:
         check_writable(work.index)
-    if device not in ("auto", "cpu") and not scheduler:
-        from unblur.devices import resolve_device
-
-        resolve_device(device)
+    _check_values(replace(options, device="auto") if scheduler else options, kernels)
     display = _carry_out(work, options, jobs, scheduler, as_json)
     raise typer.Exit(1 if display.counts["failed"] else 0)
 
@@ -179,8 +179,27 @@ def _require(condition: bool, complaint: str) -> None:
         raise InputError(complaint)
 
 
+def _check_values(options: Options, kernels: list[Pixels]) -> None:
+    """Have the library refuse a bad value once, as a wrong call, rather than for every input."""
+    if options == Options(options.method):
+        return  # nothing to check, so a bad file can be refused without waiting for PyTorch
+    from unblur.devices import resolve_device
+    from unblur.options import Options as Checked
+    from unblur.options import clean_kernel
+
+    resolve_device(options.device)
+    Checked(
+        **{field.name: getattr(options, field.name) for field in fields(Checked)} | {"kernel": None}
+    )
+    for kernel in kernels:
+        try:
+            clean_kernel(kernel)
+        except InputError as error:
+            raise InputError(f"{options.kernel}: {error}") from error
+
+
 def _region(text: str) -> Region:
-    numbers = re.fullmatch(r"(\d+),(\d+),(0*[1-9]\d*),(0*[1-9]\d*)", text.replace(" ", ""))
+    numbers = re.fullmatch(r"(\d+),(\d+),(\d+),(\d+)", text.replace(" ", ""))
     if not numbers:
         raise InputError(f"--region must be X,Y,W,H in pixels inside the picture, not {text!r}")
     x, y, width, height = map(int, numbers.groups())

@@ -49,12 +49,9 @@ def describe_settings() -> str:
 def parse_gamma(text: str) -> float | Literal["auto"]:
     """The value of `--gamma`."""
     try:
-        gamma = _parse(text, Literal["auto"] | float)
-        if gamma == "auto" or gamma > 0:
-            return gamma
+        return _parse(text, Literal["auto"] | float)
     except ValueError:
-        pass
-    raise InputError(f"--gamma must be auto or a positive number, not {text!r}")
+        raise InputError(f"--gamma must be auto or a number, not {text!r}") from None
 
 
 def _parse(text: str, kind: Any) -> Any:

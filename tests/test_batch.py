@@ -1,0 +1,188 @@
+"""Folders, worker processes and clusters."""
+
+import multiprocessing
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from cli_support import blurry, command_fixture, pixels, put, tree  # noqa: F401
+from distributed import Client
+
+import unblur
+from unblur import InputError
+from unblur.batch.job import Options
+from unblur.batch.plan import Places, plan
+from unblur.batch.pool import run_here
+from unblur.cli.display import Display
+from unblur.files import atomic
+
+GIVEN = "--kernel k.npy --gamma 1 --device cpu"
+
+
+def planned(*inputs, **places):
+    """Each pending input's targets."""
+    work = plan(list(map(Path, inputs)), Places(**places), Options())
+    return {job.source.as_posix(): [t.as_posix() for t in job.targets] for (job,) in work.tasks}
+
+
+@pytest.mark.usefixtures("command")
+class TestPlan:
+    def test_a_walk_takes_pictures_by_name_and_never_its_own_results(self):
+        for name in ("a.PNG", "sub/b.jpg", "out/a.png", "a_unblurred.png", "._a.png", ".git/c.png"):
+            put(f"in/{name}")
+        Path("in/notes.txt").write_text("notes")
+        Path("in/loop").symlink_to(".")
+        assert planned("in", output="in/out", overwrite=True) == {
+            "in/a.PNG": ["in/out/a.PNG"],
+            "in/sub/b.jpg": ["in/out/sub/b.jpg"],
+        }
+        with pytest.raises(InputError, match="never overwritten"):
+            planned("in", output="in")
+
+    def test_a_second_wildcard_leaves_the_first_results_alone(self):
+        put("photo_unblurred.png")
+        assert planned("photo.png", "photo_unblurred.png") == {}
+        assert planned("photo.png", "photo_unblurred.png", overwrite=True) == {}
+
+    def test_colliding_names_all_survive_in_any_order(self):
+        names = ["a/x.tif", "a/x.gif", "a/y.png", "b/y.png", "b/z.png"]
+        for name in names:
+            put(name)
+        expected = {
+            "a/x.tif": ["out/x.tif", "k/x.tif.npy"],
+            "a/x.gif": ["out/x.gif.tif", "k/x.gif.npy"],
+            "a/y.png": ["out/a/y.png", "k/a/y.png.npy"],
+            "b/y.png": ["out/b/y.png", "k/b/y.png.npy"],
+            "b/z.png": ["out/z.png", "k/z.npy"],
+        }
+        for inputs in (names, names[::-1], ["a", "b"], ["b", "a", "a/y.png"]):
+            assert planned(*inputs, output="out", kernel="k") == expected
+        assert planned("a/x.tif", "a/x.gif") == {
+            "a/x.tif": ["a/x_unblurred.tif"],
+            "a/x.gif": ["a/x.gif_unblurred.tif"],
+        }
+
+    def test_names_that_differ_only_in_case_stay_apart_on_any_disk(self):
+        put("a.png")
+        put("A.png")
+        outputs = planned("a.png", "A.png", output="out").values()
+        assert len({output.lower() for (output,) in outputs}) == 2
+
+
+def test_a_bad_file_stops_nothing_and_a_second_run_skips(command):
+    put("in/a.png")
+    put("in/sub/é b.jpg", seed=1)
+    Path("in/bad.png").write_bytes(Path("in/a.png").read_bytes()[:200])
+    words = f"in -o out {GIVEN} --jobs 2 --json --report index.html"
+    status, records, lines = command(words)
+    assert (status, tree("out")) == (1, ["a.png", "sub/é b.jpg"])
+    assert sorted(record["status"] for record in records) == ["deblurred", "deblurred", "failed"]
+    assert "2 deblurred" in lines[-1]
+    assert tree("index_pages") == ["a.html", "sub/é b.html"]
+    assert "bad.png" in Path("index.html").read_text("utf-8")
+
+    put("in/bad.png")
+    with atomic("out/a.png") as temporary:  # what a killed run leaves
+        temporary.write_bytes(b"kept")
+    temporary.write_bytes(b"half")
+    status, records, _ = command(words)
+    assert (status, tree("out")) == (0, ["a.png", "bad.png", "sub/é b.jpg"])
+    assert [record["status"] for record in records] == ["skipped", "skipped", "deblurred"]
+    assert Path("out/a.png").read_bytes() == b"kept"
+
+
+def test_a_shared_kernel_comes_from_every_input_even_on_a_second_run(command):
+    put("other.png", seed=1)
+    words = "photo.png other.png -o out --shared-kernel --method fast --kernel-size 7"
+    expected = unblur.deblur_together([blurry(0), blurry(1)], method="fast", kernel_size=7)
+    for _ in range(2):
+        assert command(f"{words} --save-kernel one.npy").status == 0
+        assert np.array_equal(np.load("one.npy"), expected[1].kernel)
+        assert np.array_equal(pixels("out/other.png"), expected[1].image)
+        Path("out/other.png").unlink()
+
+
+@pytest.mark.usefixtures("command")
+def test_a_dead_worker_costs_only_its_own_file():
+    put("other.png")
+    options = Options(kernel=Path("k.npy"))
+    tasks = plan([Path("photo.png"), Path("other.png")], Places("out"), options).tasks
+
+    def kill_the_first(task, _):
+        if task == tasks[0]:
+            for worker in multiprocessing.active_children():
+                worker.kill()
+
+    outcomes = list(run_here(tasks, options, 1, kill_the_first))
+    assert [outcome.status for outcome in outcomes] == ["failed", "deblurred"]
+    assert multiprocessing.active_children() == []
+
+
+@contextmanager
+def started(words, **how):
+    with subprocess.Popen([sys.executable, "-m", *words.split()], text=True, **how) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def many(command, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    for seed in range(10):
+        put(f"in/{seed:02}.png", seed)
+    return f"in {GIVEN} --json"
+
+
+def contents(folder):
+    return {name: Path(folder, name).read_bytes() for name in tree(folder)}
+
+
+def test_after_a_kill_the_workers_end_and_the_next_run_finishes(command, many):
+    with started(f"unblur {many} -o out", stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.kill()
+        process.stdout.read()  # ends only when every process that holds the pipe has ended
+    status, records, _ = command(f"{many} -o out")
+    assert (status, tree("out")) == (0, tree("in"))
+    assert {record["status"] for record in records} == {"skipped", "deblurred"}
+    assert all(pixels(path).shape == blurry().shape for path in Path("out").iterdir())
+
+
+def test_a_cluster_that_loses_a_worker_matches_a_local_run(command, many, tmp_path, monkeypatch):
+    Path("elsewhere").mkdir()
+    quiet = {"cwd": "elsewhere", "stderr": subprocess.DEVNULL}
+    found = f"--scheduler-file {tmp_path}/scheduler.json --host 127.0.0.1 --no-dashboard"
+    found += " --dashboard-address 127.0.0.1:0"
+    with ExitStack() as stack:
+        stack.enter_context(started(f"dask scheduler {found} --port 0", **quiet))
+        worker = f"dask worker {found} --nthreads 1 --no-nanny --local-directory ."
+        workers = [stack.enter_context(started(worker, **quiet)) for _ in range(2)]
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        for name in tree("in"):
+            assert command(f"in/{name} {GIVEN} -o local/").status == 0
+        while not Path("scheduler.json").exists():
+            time.sleep(0.1)
+        with Client(scheduler_file="scheduler.json") as client:
+            client.wait_for_workers(2, timeout=120)
+            address = client.scheduler.address
+        # The second result to be shown kills a worker, while both have tasks in hand.
+        show = Display.outcome
+
+        def show_and_kill(display, outcome):
+            show(display, outcome)
+            if display.counts.total() == 2:
+                workers[0].kill()
+
+        monkeypatch.setattr(Display, "outcome", show_and_kill)
+        status, records, _ = command(f"{many} -o out --scheduler {address}")
+        assert (status, workers[0].wait() != 0) == (0, True)
+    assert sorted(record["output"] for record in records) == [f"out/{n}" for n in tree("in")]
+    assert contents("out") == contents("local")
