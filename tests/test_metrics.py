@@ -90,6 +90,14 @@ def test_kernel_scores_ignore_scale_place_and_canvas_but_not_a_flip():
     assert score_kernel(LOPSIDED[::-1, ::-1], LOPSIDED).mnc < 0.95
 
 
+@pytest.mark.parametrize("margins", [((0, 0), (0, 1)), ((7, 0), (0, 8)), ((0, 5), (6, 0))])
+def test_kernels_align_from_any_corner_of_odd_and_even_canvases(margins):
+    padded = np.pad(LOPSIDED, margins)
+    for pair in ((padded, LOPSIDED), (LOPSIDED, padded), (padded, np.pad(LOPSIDED, (0, 3)))):
+        score = score_kernel(*pair)
+        assert (score.mnc, score.rmse) == pytest.approx((1, 0), abs=1e-7)
+
+
 def test_kernel_scores_of_a_point_against_a_box():
     score = score_kernel(np.ones((1, 1)), np.ones((3, 3)))
     assert score.mnc == pytest.approx(1 / 3)

@@ -124,6 +124,12 @@ def test_a_benchmark_has_every_picture_with_every_blur():
         call(simulate, "set/sharp -o set --overwrite")
 
 
+def test_the_truth_of_a_jpeg_benchmark_is_on_the_jpegs_scale():
+    write("counts.tif", [SHARP[..., :1] * np.float32(40)])
+    call(simulate, "counts.tif -o set/ --shake 1 --jpeg 100")
+    assert scores("set")["all"]["psnr"] > 50
+
+
 def test_a_refused_call_leaves_the_benchmark_that_it_would_replace():
     call(simulate, "photos -o set --shake 5")
     before = {file: file.read_bytes() for file in Path("set").rglob("*.*")}

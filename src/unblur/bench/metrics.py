@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import signal
 
 from unblur.bench.cases import BORDER
-from unblur.blur.operator import fast_shape
+from unblur.blur.kernels import on_canvas, overlap, shifted
+from unblur.blur.operator import fast_shape, plane_shape
 from unblur.errors import InputError
 from unblur.methods.ssim import WINDOW_RADIUS, ssim
 
@@ -72,23 +72,23 @@ def score_picture(
 
 
 def score_kernel(estimate: NDArray[Any], truth: NDArray[Any]) -> KernelScore:
-    """Compare two 2-D kernels of any size and scale, each metric at its best whole-pixel shift.
+    """Compare two 2-D kernels of any size and scale, at the whole shift where they agree best.
 
     The errors are means over the true kernel's canvas, to which the estimate is cut or padded.
     """
-    estimate, truth = _unit_sum(estimate), _unit_sum(truth)
-    overlap = signal.correlate(estimate, truth)
-    energy_within = signal.correlate(estimate**2, np.ones_like(truth))
-    mse = max(float((energy_within - 2 * overlap).min() + np.sum(truth**2)), 0) / truth.size
-    mnc = overlap.max() / (np.linalg.norm(estimate) * np.linalg.norm(truth))
-    return KernelScore(min(float(mnc), 1.0), mse, math.sqrt(mse))
+    true, found = _unit_sum(truth), _unit_sum(estimate)
+    mnc, (down, right) = overlap(true, found)
+    room = len(true) + len(found), true.shape[1] + found.shape[1]
+    cut = on_canvas(shifted(on_canvas(found, room), down, right), plane_shape(true))
+    mse = float((cut - true).square().mean())
+    return KernelScore(min(mnc, 1.0), mse, math.sqrt(mse))
 
 
-def _unit_sum(kernel: NDArray[Any]) -> Floats:
+def _unit_sum(kernel: NDArray[Any]) -> torch.Tensor:
     kernel = np.asarray(kernel, np.float64)
     if kernel.ndim != 2 or not 0 < kernel.sum() < np.inf:
         raise InputError("A kernel must be 2-D and finite, and have a positive sum.")
-    return kernel / kernel.sum()
+    return torch.from_numpy(kernel / kernel.sum())
 
 
 def _size(picture: NDArray[Any]) -> str:
@@ -140,11 +140,7 @@ def _best_shift(searched: Floats, truth: Floats) -> tuple[int, int]:
     times its neighbours. No shifted picture is made.
     """
     shifts = len(searched) - len(truth) + 1
-    grid = fast_shape((searched.shape[0], searched.shape[1]))
-    product = torch.fft.rfft2(torch.from_numpy(truth), grid).conj_physical_()
-    product *= torch.fft.rfft2(torch.from_numpy(searched), grid)
-    overlap = torch.fft.irfft2(product, grid)[:shifts, :shifts].numpy().copy()
-    del product
+    match = _correlation(searched, truth)[:shifts, :shifts].copy()
 
     def sums(first: Floats, second: Floats) -> Floats:
         return _running_sums(_running_sums(first * second, len(truth)).T, truth.shape[1]).T
@@ -159,9 +155,17 @@ def _best_shift(searched: Floats, truth: Floats) -> tuple[int, int]:
         pair @ sums(upper, lower) @ own.T
         + own @ sums(searched[:, :-1], searched[:, 1:]) @ pair.T
         + pair @ diagonal @ pair.T
-        - weight @ overlap @ weight.T
+        - weight @ match @ weight.T
     )
     return divmod(int(error.argmin()), len(places))
+
+
+def _correlation(moving: Floats, fixed: Floats) -> Floats:
+    """Sums of products at each shift, right for those that keep `fixed` within `moving`."""
+    grid = fast_shape((moving.shape[0], moving.shape[1]))
+    product = torch.fft.rfft2(torch.from_numpy(fixed), grid).conj_physical_()
+    product *= torch.fft.rfft2(torch.from_numpy(moving), grid)
+    return torch.fft.irfft2(product, grid).numpy()
 
 
 def _running_sums(rows: Floats, length: int) -> Floats:

@@ -123,16 +123,18 @@ def _write_cases(
     for number, scene in enumerate(scenes):
         if len(scene.picture.pages) > 1:
             raise InputError(f"{scene.name} has several pages, and a case is one picture.")
-        name, suffix = _claim(scene.name, taken), lossless_suffix(scene.picture)
+        # JPEG may rescale the values or flatten alpha, and then the truth must follow.
+        picture = scene.picture if camera.jpeg is None else _for_jpeg(scene.picture)[0]
+        name, suffix = _claim(scene.name, taken), lossless_suffix(picture)
         sharp = folder / "sharp" / f"{name}{suffix}"
         # The truth is what the same camera would have taken, held still and free of noise.
-        replace(camera, noise=0.0, jpeg=None).shoot(sharp, scene.picture, NO_BLUR, (seed,))
+        replace(camera, noise=0.0, jpeg=None).shoot(sharp, picture, NO_BLUR, (seed,))
         for turn in scene.kernels:
             group, kernel = groups[turn], kernels[turn][1]
             stem = _claim(f"{name}_{group}", taken)
             blurry = folder / "blurry" / f"{stem}{suffix if camera.jpeg is None else '.jpg'}"
-            camera.shoot(blurry, scene.picture, kernel, (seed, number, turn))
-            truth, size = folder / "kernels" / f"{group}.npy", max(kernel.shape)
+            camera.shoot(blurry, picture, kernel, (seed, number, turn))
+            truth, size = folder / "kernels" / f"{group}.npy", max(3, *kernel.shape)
             cases.append(Case(blurry.name, blurry, sharp, truth, group, size, border=scene.border))
     return cases
 
@@ -163,9 +165,13 @@ def _claim(name: str, taken: set[str]) -> str:
     return fresh
 
 
-def _write_jpeg(path: Path, picture: Picture, quality: int) -> list[str]:
+def _for_jpeg(picture: Picture) -> tuple[Picture, list[str]]:
     check_fits(picture, "jpeg")
-    picture, lost = fitted(picture, FORMATS["jpeg"])
+    return fitted(replace(picture, format="jpeg"), FORMATS["jpeg"])
+
+
+def _write_jpeg(path: Path, picture: Picture, quality: int) -> list[str]:
+    picture, lost = _for_jpeg(picture)
     image = oiio.ImageBuf(picture.pages[0])
     image.specmod().attribute("compression", f"jpeg:{quality}")
     if icc := picture.metadata.icc:
@@ -173,4 +179,4 @@ def _write_jpeg(path: Path, picture: Picture, quality: int) -> list[str]:
     with atomic(path) as temporary:
         if not image.write(str(temporary), fileformat="jpeg"):
             raise OSError(image.geterror())
-    return lost
+    return [*picture.dropped, *lost]

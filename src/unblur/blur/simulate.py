@@ -9,7 +9,6 @@ import math
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
 from unblur.blur.operator import Blur
 from unblur.errors import InputError
@@ -44,7 +43,8 @@ def shake_kernel(extent: float, seed: Seed = 0) -> Floats:
     kept = math.exp(-1 / (INERTIA * INSTANTS))
     pushes = random.standard_normal((2, INSTANTS))
     pushes[:, 1:] *= math.sqrt(1 - kept**2)
-    drift = lfilter([1.0], [1.0, -kept], pushes)
+    fading = kept ** np.arange(INSTANTS)
+    drift = fading * np.cumsum(pushes / fading, axis=1)
     cycles = np.linspace(0, random.uniform(*TREMOR_CYCLES), INSTANTS)
     tremor = TREMOR_SPEED * np.sin(2 * np.pi * (cycles + random.random((2, 1))))
     path = np.cumsum(drift + tremor, axis=1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from unblur.cli.terminal import say
 from unblur.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,14 +69,15 @@ def simulate(
     """Blur one sharp picture, or make a benchmark folder of every picture with every blur."""
     from unblur.bench.digits import is_idx
     from unblur.bench.synthetic import Camera, Scene, digit_scenes, write_benchmark
-    from unblur.files import read
+    from unblur.files import read, read_kernel
+    from unblur.options import clean_kernel
 
     camera = Camera(gamma, noise, exposure, jpeg)
     sources, kernel_files = _expanded(inputs), _expanded(kernel or [], ".npy")
     if not (shake or motion or defocus or gaussian or kernel):
         shake = [DEFAULT_SHAKE]
     kernels = _made(shake or [], motion or [], defocus or [], gaussian or [], seed)
-    kernels += [(file.stem, _given(file)) for file in kernel_files]
+    kernels += [(file.stem, clean_kernel(read_kernel(file)).numpy()) for file in kernel_files]
     digits = any(map(is_idx, sources))
     several = digits or len(sources) > 1 or inputs[0].is_dir() or len(kernels) > 1
     if not (several or (output and (output.endswith(("/", "\\")) or Path(output).is_dir()))):
@@ -93,7 +95,7 @@ def simulate(
         else (Scene(source.stem, read(source), range(len(kernels))) for source in sources)
     )
     written = write_benchmark(folder, scenes, kernels, camera, seed)
-    typer.echo(f"Wrote {written} cases to {folder}", err=True)
+    say(f"Wrote {written} cases to {folder}")
 
 
 def _one(
@@ -126,10 +128,10 @@ def _one(
         if target.exists() and not overwrite:
             raise InputError(f"{target} exists. Add --overwrite to replace it.")
     for loss in camera.shoot(path, picture, kernel, (seed,)):
-        typer.echo(f"Note: {loss}", err=True)
+        say(f"Note: {loss}")
     if save_kernel:
         write_kernel(save_kernel, kernel, picture)
-    typer.echo(f"Wrote {path}", err=True)
+    say(f"Wrote {path}")
 
 
 def _benchmark_folder(output: str | None, inputs: Sequence[Path], overwrite: bool) -> Path:
@@ -178,13 +180,3 @@ def _made(
         kernels.append((f"motion{length:g}at{angle:g}", make.motion_kernel(length, angle)))
     kernels += [(f"defocus{px:g}", make.defocus_kernel(px)) for px in discs]
     return kernels + [(f"gaussian{sigma:g}", make.gaussian_kernel(sigma)) for sigma in sigmas]
-
-
-def _given(file: Path) -> Pixels:
-    import torch
-
-    from unblur.blur.kernels import normalised, on_canvas
-    from unblur.files import read_kernel
-
-    kernel = torch.from_numpy(read_kernel(file)).clamp_min(0)
-    return normalised(on_canvas(kernel, (kernel.shape[0] | 1, kernel.shape[1] | 1))).numpy()
