@@ -21,7 +21,7 @@ def estimate(job: Job, method: str, region: Region | None, strength: float, devi
     """A quick preview, unless that would be all of the work, and then the full result."""
     pages = job.photo.picture.pages
     title = job.title
-    options = {"strength": strength, "device": device}
+    options: dict[str, Any] = {"strength": strength, "device": device}
     if method != "fast" or math.prod(pages[0].shape[:2]) > PREVIEW_PIXELS:
         job.title = "Making a quick preview"
         _preview(job, region, **options)

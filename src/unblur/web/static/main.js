@@ -49,8 +49,8 @@ async function refresh() {
   if (!running() && result && result.strength !== strength()) {
     // The slider was moved while the job ran.
     if (job.state === "done" && result.adjustable) {
-      await api.restore(photo.id, strength());
-      return refresh();
+      const started = await api.restore(photo.id, strength()).catch((error) => showProblem(error.message));
+      if (started) return refresh();
     }
     showStrength(result.strength);
   }
