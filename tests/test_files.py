@@ -417,12 +417,37 @@ def test_a_cut_or_oversized_file_is_refused_without_noise(tmp_path, capfd, suffi
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_header_is_refused_for_what_it_claims(tmp_path):
-    header = b"IHDR" + struct.pack(">IIBBBBB", 60_000, 60_000, 8, 2, 0, 0, 0)
-    chunk = b"\0\0\0\x0d" + header + struct.pack(">I", zlib.crc32(header))
-    (tmp_path / "huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunk)
-    with pytest.raises(InputError, match="claims 3,600 megapixels"):
-        files.read(tmp_path / "huge.png")
+def test_a_cut_is_noticed_where_decoders_would_carry_on(tmp_path):
+    tiled, profiled = tmp_path / "tiled.heic", tmp_path / "profiled.tif"
+    pillow_heif.from_bytes("RGB", (128, 128), noise(shape=(128, 128)).tobytes()).save(
+        tiled, tile_size=64
+    )
+    Image.fromarray(ramp()).save(profiled, compression="tiff_lzw", icc_profile=PROFILE)
+    for path in (tiled, profiled):
+        path.write_bytes(path.read_bytes()[:-100])
+        with pytest.raises(InputError, match="truncated"):
+            files.read(path)
+
+
+@pytest.mark.parametrize(("side", "cause"), [(60_000, "claims 3,600 megapixels"), (90, "damaged")])
+def test_a_header_that_claims_too_much_is_refused(tmp_path, capfd, side, cause):
+    data = bytearray(imagecodecs.png_encode(noise()))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    (tmp_path / "in.png").write_bytes(data)
+    with pytest.raises(InputError, match=cause):
+        files.read(tmp_path / "in.png")
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_a_hole_in_the_pixels_is_refused(tmp_path, suffix):
+    path = tmp_path / f"in{suffix}"
+    files.write(path, [noise()])
+    data = path.read_bytes()
+    path.write_bytes(data[:-300] + (bytes(200) if suffix == ".png" else b"") + data[-100:])
+    with pytest.raises(InputError, match="damaged"):
+        files.read(path)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,8 @@ def run_on_cluster(
 ) -> Iterator[Outcome]:
     """Run the tasks through the scheduler at `address`, and give each outcome as it comes."""
     # What goes wrong is reported as outcomes, not as Dask's logged tracebacks.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client", "tornado", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client: Any = Client(address, timeout=_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

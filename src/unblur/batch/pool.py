@@ -92,9 +92,10 @@ def _serve(pipe: Connection, options: Options, workers: int) -> None:
 
     torch.set_num_threads(max(1, torch.get_num_threads() // workers))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, OSError, SystemExit):
         while True:
             pipe.send(run(pipe.recv(), options, lambda now: pipe.send(replace(now, kernel=None))))
+    os._exit(0)  # everything is tidy by now, and unloading PyTorch would take another second
 
 
 def _follow_parent() -> None:

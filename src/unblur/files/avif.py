@@ -11,7 +11,8 @@ from PIL.AvifImagePlugin import AvifImageFile
 
 from unblur.errors import InputError
 from unblur.files import tags
-from unblur.files.metadata import as_seen, exif_of
+from unblur.files.boxes import box, join, split
+from unblur.files.metadata import as_seen, colour_codes, exif_of
 from unblur.files.picture import Metadata, Picture, check_size, widened
 
 _QUALITY, _SPEED = 95, 8
@@ -28,7 +29,7 @@ def decode(path: Path, max_pixels: int) -> Picture:
     if file.n_frames > 1:
         raise InputError("it is an animation; save its frames as pictures or as a TIFF stack")
     page = np.atleast_3d(imagecodecs.avif_decode(data))
-    meta = _boxes(data)[b"meta"]
+    meta = dict(split(data))[b"meta"]
     bits = None
     if page.dtype == np.uint16:
         twelve_bit = meta[meta.index(b"av1C") + 6] & 0x20
@@ -50,7 +51,7 @@ def decode(path: Path, max_pixels: int) -> Picture:
 def encode(picture: Picture) -> bytes:
     (page,), metadata = picture.pages, picture.metadata
     bits = 8 if page.dtype == np.uint8 else 10 if metadata.bits == 10 else 12
-    primaries, transfer = metadata.cicp or (1, 13)
+    primaries, transfer = colour_codes(metadata)
     file = imagecodecs.avif_encode(
         page >> (8 * page.itemsize - bits),
         _QUALITY,
@@ -65,17 +66,17 @@ def encode(picture: Picture) -> bytes:
 
 def _with_metadata(file: bytes, metadata: Metadata) -> bytes:
     """Add the profile, EXIF and XMP, which the encoder has no arguments for (ISO 23008-12)."""
-    top = _boxes(file)
-    meta = _boxes(top[b"meta"][4:])
+    top = dict(split(file))
+    meta = dict(split(top[b"meta"][4:]))
     if metadata.icc:
-        properties = _boxes(meta[b"iprp"])
-        count = len(_box_list(properties[b"ipco"]))
-        properties[b"ipco"] += _box(b"colr", b"prof" + metadata.icc)
+        properties = dict(split(meta[b"iprp"]))
+        count = len(split(properties[b"ipco"]))
+        properties[b"ipco"] += box(b"colr", b"prof" + metadata.icc)
         # The primary item's entry is the first: byte 10 counts its properties, which follow.
         links = bytearray(properties[b"ipma"])
         links.insert(11 + links[10], count + 1)
         links[10] += 1
-        meta[b"iprp"] = _joined(properties | {b"ipma": bytes(links)})
+        meta[b"iprp"] = join(properties | {b"ipma": bytes(links)})
 
     # Each location is an item's number, its file, its count of extents, an offset and a length.
     location = struct.Struct(">HHHII")
@@ -88,37 +89,15 @@ def _with_metadata(file: bytes, metadata: Metadata) -> bytes:
             item = len(items) + 1
             items[item] = len(top[b"mdat"]), len(block)
             top[b"mdat"] += block
-            entry = _box(b"infe", struct.pack(">B3xH2x", 2, item) + kind)
+            entry = box(b"infe", struct.pack(">B3xH2x", 2, item) + kind)
             meta[b"iinf"] = struct.pack(">4xH", item) + meta[b"iinf"][6:] + entry
-            reference = _box(b"cdsc", struct.pack(">HHH", item, 1, _PRIMARY))
+            reference = box(b"cdsc", struct.pack(">HHH", item, 1, _PRIMARY))
             meta[b"iref"] = meta.get(b"iref", bytes(4)) + reference
 
     # The first pass finds where the data will start, and the second says so.
     for _ in range(2):
         locations = (location.pack(n, 0, 1, start + at, size) for n, (at, size) in items.items())
         meta[b"iloc"] = meta[b"iloc"][:6] + struct.pack(">H", len(items)) + b"".join(locations)
-        file = _joined(top | {b"meta": bytes(4) + _joined(meta)})
+        file = join(top | {b"meta": bytes(4) + join(meta)})
         start = len(file) - len(top[b"mdat"])
     return file
-
-
-def _box_list(data: bytes) -> list[tuple[bytes, bytes]]:
-    boxes, position = [], 0
-    while position + 8 <= len(data):
-        size, kind = struct.unpack_from(">I4s", data, position)
-        size = size if size >= 8 else len(data)  # the last box need not give its size here
-        boxes.append((kind, data[position + 8 : position + size]))
-        position += size
-    return boxes
-
-
-def _boxes(data: bytes) -> dict[bytes, bytes]:
-    return dict(_box_list(data))
-
-
-def _box(kind: bytes, body: bytes) -> bytes:
-    return struct.pack(">I", len(body) + 8) + kind + body
-
-
-def _joined(boxes: dict[bytes, bytes]) -> bytes:
-    return b"".join(map(_box, boxes, boxes.values()))

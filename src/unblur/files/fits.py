@@ -127,6 +127,8 @@ def _replaced(hdu: Any, values: Pixels) -> Any:
     header.add_history("Deblurred with unblur.")
     kind = fits.PrimaryHDU if isinstance(hdu, fits.PrimaryHDU) else fits.ImageHDU
     new = kind(stored.astype(dtype), header, do_not_scale_image_data=True)
+    if "EXTEND" in header:
+        new.header.set("EXTEND", header["EXTEND"], after=f"NAXIS{stored.ndim}")
     if (scale, zero) != (1, 0):
         new.header.update(BSCALE=scale, BZERO=zero)
     return new

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 
-from unblur.errors import InputError
-from unblur.files import tags
-from unblur.files.metadata import as_seen, exif_of
+from unblur.files import boxes, tags
+from unblur.files.metadata import as_seen, colour_codes, exif_of
 from unblur.files.picture import Metadata, Picture, check_size, unpremultiplied, widened
 
 #: Above this, x265's files grow much faster than they improve.
@@ -17,12 +16,11 @@ _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 
 def decode(path: Path, max_pixels: int) -> Picture:
-    file = pillow_heif.open_heif(path.read_bytes(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    data = path.read_bytes()
+    boxes.split(data)  # libheif would leave the missing tiles of a truncated file blank
+    file = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
     check_size(file.size[0] * file.size[1], max_pixels)
-    try:
-        page = np.atleast_3d(np.array(file))
-    except EOFError as error:
-        raise InputError("it is truncated") from error
+    page = np.atleast_3d(np.array(file))
     info, bits = file.info, file.info["bit_depth"]
     if bits > 8:
         page = widened(page, bits)
@@ -49,7 +47,7 @@ def encode(picture: Picture) -> bytes:
     if page.dtype == np.uint16:
         bits = 10 if metadata.bits == 10 else 12
         mode, page = f"{mode};{bits}", page >> (16 - bits)
-    primaries, transfer = metadata.cicp or (1, 13)
+    primaries, transfer = colour_codes(metadata)
     file = io.BytesIO()
     pillow_heif.encode(
         mode,

@@ -44,6 +44,11 @@ def exif_of(metadata: Metadata) -> bytes:
     return tags.exif_block(metadata.tags[0]) if metadata.tags else b""
 
 
+def colour_codes(metadata: Metadata) -> tuple[int, int]:
+    """H.273 primaries and curve: the file's, "unspecified" beside a profile, or else sRGB's."""
+    return metadata.cicp or ((2, 2) if metadata.icc else (1, 13))
+
+
 def _without(names: bytes, xmp: bytes) -> bytes:
     attribute = rb"""\s(?:%s)\s*=\s*(?:"[^"]*"|'[^']*')""" % names
     element = rb"<(%s)(?=[\s/>])(?:[^>]*/>|.*?</\1>)" % names

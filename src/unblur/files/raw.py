@@ -10,6 +10,7 @@ from unblur.errors import InputError
 from unblur.files import tags
 from unblur.files.metadata import as_seen
 from unblur.files.picture import Metadata, Picture, check_size
+from unblur.files.quiet import silenced
 
 #: sRGB's curve: its power, and the slope of its toe.
 _SRGB_CURVE = (2.4, 12.92)
@@ -22,7 +23,7 @@ _CAMERA_TAGS = (271, 272, 306, 315, 33432, tags.EXIF, tags.GPS)
 def decode(path: Path, max_pixels: int) -> Picture:
     data = path.read_bytes()
     try:
-        with rawpy.imread(io.BytesIO(data)) as file:
+        with silenced(), rawpy.imread(io.BytesIO(data)) as file:
             check_size(file.sizes.width * file.sizes.height, max_pixels)
             page = file.postprocess(
                 use_camera_wb=True, output_bps=16, gamma=_SRGB_CURVE, auto_bright_thr=_CLIPPED

@@ -160,6 +160,8 @@ def _directory(data: bytes | mmap, layout: _Layout, start: int, parent: int) -> 
         if layout.width < size <= budget:
             offset = layout.unpack(layout.offset, value, 0)
             value, budget = data[offset : offset + size], budget - size
+        if tag == ICC and size > len(value):
+            raise struct.error("the colour profile is cut short")
         if not 0 < size <= len(value):
             continue
         values = np.frombuffer(value[:size], layout.order + dtype)
