@@ -445,7 +445,8 @@ def test_a_hole_in_the_pixels_is_refused(tmp_path, suffix):
     path = tmp_path / f"in{suffix}"
     files.write(path, [noise()])
     data = path.read_bytes()
-    path.write_bytes(data[:-300] + (bytes(200) if suffix == ".png" else b"") + data[-100:])
+    hole = bytes(200) + data[-400:] if suffix == ".png" else data[-2:]  # the end mark stays
+    path.write_bytes(data[:-600] + hole)
     with pytest.raises(InputError, match="damaged"):
         files.read(path)
 

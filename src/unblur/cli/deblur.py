@@ -188,9 +188,8 @@ def _check_values(options: Options, kernels: list[Pixels]) -> None:
     from unblur.options import clean_kernel
 
     resolve_device(options.device)
-    Checked(
-        **{field.name: getattr(options, field.name) for field in fields(Checked)} | {"kernel": None}
-    )
+    values: dict[str, Any] = vars(options) | {"kernel": None}
+    Checked(**{field.name: values[field.name] for field in fields(Checked)})
     for kernel in kernels:
         try:
             clean_kernel(kernel)
