@@ -44,6 +44,8 @@ def page(browser, estimator):
     with serving() as address, browser.new_page(viewport={"width": 1100, "height": 760}) as page:
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
+        # Playwright starts to intercept choosers a moment after the first listener is added.
+        page.on("filechooser", lambda chooser: None)
         page.goto(address)
         yield page
     assert not errors
