@@ -1,12 +1,15 @@
 """The same work on the workers of a Dask scheduler. They must see the same files."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from distributed import Client, KilledWorker, as_completed
+from distributed.client import ClosedClientError
 
 from unblur.batch.job import Job, Options, Outcome, Task, failed, run
 from unblur.errors import InputError
@@ -31,18 +34,18 @@ def run_on_cluster(
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}") from error
     options = _absolute(replace(options, settings=options.settings and _absolute(options.settings)))
-    waiting = iter(tasks)
-    with client:
+    waiting = deque(tasks)
+    sent: dict[Any, Task] = {}
+    with client, suppress(OSError, ClosedClientError):  # how a lost scheduler shows itself
         if not client.nthreads():
             say(f"Waiting for a worker to join {address}.")
-        sent: dict[Any, Task] = {}
         finished: Any = as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
         while client.status == "running":
             # Asked each time, as workers come and go.
             limit = _AHEAD * max(1, sum(client.nthreads().values()))
-            while len(sent) < limit and (task := next(waiting, None)):
-                future = client.submit(run, tuple(map(_absolute, task)), options, pure=False)
-                sent[future] = task
+            while len(sent) < limit and waiting:
+                future = client.submit(run, tuple(map(_absolute, waiting[0])), options, pure=False)
+                sent[future] = waiting.popleft()
                 finished.add(future)
             if not sent:
                 return
