@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING
 from unblur.errors import Cancelled, InputError
 from unblur.progress import Progress
 from unblur.result import Hypothesis, Result
-from unblur.settings import METHODS, DebidSettings, DeepUrlSettings, SelfDeblurSettings
+from unblur.settings import (
+    METHODS,
+    DebidPaperSettings,
+    DebidSettings,
+    DeepUrlSettings,
+    SelfDeblurSettings,
+)
 
 if TYPE_CHECKING:
     from unblur.pipeline import deblur, deblur_together
@@ -14,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "METHODS",
     "Cancelled",
+    "DebidPaperSettings",
     "DebidSettings",
     "DeepUrlSettings",
     "Hypothesis",

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from unblur.errors import InputError
+from unblur.measure.scene import clipped_pixels
 
 SMALLEST_SIDE = 8
 MOST_CHANNELS = 4
@@ -45,6 +47,11 @@ class Frame:
         """Where the source's 0 lies on the scale of `planes`."""
         return -self.black / self.span
 
+    @cached_property
+    def clipped(self) -> Tensor:
+        """(channels, height, width) bool: True where a value says only "at least this bright"."""
+        return clipped_pixels(self.planes)
+
     def repack(self, planes: Tensor | None) -> Any:
         """A copy of the source with `planes` in it. Alpha and missing pixels stay as they were."""
         image = as_numpy(self.source).copy()
@@ -74,7 +81,9 @@ def unpack(
 ) -> Frame:
     """Check one picture and scale it, without changing or keeping hold of writable memory."""
     if not isinstance(image, np.ndarray | Tensor):
-        raise InputError(f"The image must be a NumPy array or a tensor, not {type(image).__name__}.")
+        raise InputError(
+            f"The image must be a NumPy array or a tensor, not {type(image).__name__}."
+        )
     array = as_numpy(image)
     axis = _channel_axis(array.shape, channel_axis)
     channels = _channels_first(array, axis)

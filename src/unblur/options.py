@@ -1,6 +1,5 @@
 """The arguments of `deblur`, checked before any work is done."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -13,7 +12,7 @@ from torch import Tensor
 from unblur.arrays import as_numpy
 from unblur.blur.kernels import on_canvas
 from unblur.blur.operator import Shape
-from unblur.errors import InputError
+from unblur.errors import InputError, check_number
 from unblur.result import Region
 from unblur.settings import METHODS, Settings
 
@@ -42,19 +41,19 @@ class Options:
             raise InputError(f"There is no method {self.method!r}. Use {', '.join(METHODS)}.")
         if self.settings is not None and type(self.settings) is not type(METHODS[self.method]):
             raise InputError(f"{self.method} does not take {type(self.settings).__name__}.")
-        _check("strength", self.strength, Real, 0, MOST_STRENGTH)
-        _check("seed", self.seed, Integral, -(2**63), 2**63 - 1)
+        check_number("strength", self.strength, Real, 0, MOST_STRENGTH)
+        check_number("seed", self.seed, Integral, -(2**63), 2**63 - 1)
         if self.gamma != "auto":
-            _check("gamma", self.gamma, Real, *GAMMAS)
+            check_number("gamma", self.gamma, Real, *GAMMAS)
         if self.kernel_size is not None:
-            _check("The kernel size", self.kernel_size, Integral, 3)
+            check_number("The kernel size", self.kernel_size, Integral, 3)
         if self.steps is not None:
-            _check("steps", self.steps, Integral, 1)
+            check_number("steps", self.steps, Integral, 1)
         if self.region is not None:
             if not isinstance(self.region, Sequence | np.ndarray) or len(self.region) != 4:
                 raise InputError(f"The region must be x, y, width, height, not {self.region!r}.")
             for name, value in zip(("x", "y", "width", "height"), self.region, strict=True):
-                _check(f"The region's {name}", value, Integral, 0 if len(name) == 1 else 8)
+                check_number(f"The region's {name}", value, Integral, 0 if len(name) == 1 else 8)
 
     def check_fits(self, shape: Shape) -> None:
         """Refuse a region or a kernel that a picture of this shape cannot hold."""
@@ -93,10 +92,3 @@ def clean_kernel(given: Any) -> Tensor:
         raise InputError("The kernel is too negative to be a blur.")
     kernel = torch.from_numpy(positive / positive.sum()).float()
     return on_canvas(kernel, (len(kernel) | 1, kernel.shape[1] | 1))
-
-
-def _check(name: str, value: Any, kind: type, least: float, most: float = math.inf) -> None:
-    if not isinstance(value, kind) or not least <= value <= most:
-        number = "a whole number" if kind is Integral else "a number"
-        limits = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least}"
-        raise InputError(f"{name} must be {number} {limits}, not {value!r}.")

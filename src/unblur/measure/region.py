@@ -15,7 +15,7 @@ class Detail:
     """A coarse map of edges that run in every direction and are neither clipped nor missing."""
 
     def __init__(self, scene: Scene) -> None:
-        self.shape = scene.shape
+        self.scene, self.shape = scene, scene.shape
         self.cell = max(1, min(max(scene.shape) // MAP_SIDE, min(scene.shape) // 8))
         planes = (scene.luma, scene.observed - scene.clipped)
         luma, usable = (avg_pool2d(plane[None], self.cell)[0] for plane in planes)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from unblur.blur.operator import Shape, plane_shape
+from unblur.blur.tone import Tone
 
 NOISE_BLOCK = 8  # pixels a side
 # Detail only adds to a block's roughness, so the noise is read from the quieter blocks. This
@@ -41,11 +43,13 @@ class Scene:
     noise: float
 
     @staticmethod
-    def of(planes: Tensor, mask: Tensor, clipped: Tensor) -> Scene:
+    def of(planes: Tensor, mask: Tensor, clipped: Tensor, tone: Tone = Tone()) -> Scene:
         """From (channels, H, W) `planes` and `clipped`, and a (1, H, W) `mask`."""
-        luma, observed = planes.mean(0), mask[0].float()
+        luma, observed = torch.zeros_like(planes[0]), mask[0].float()
+        for plane in planes:
+            luma.add_(tone.linear(plane), alpha=1 / len(planes))
         noise = noise_level(luma, observed * ~clipped.any(0))
-        return Scene(filled(luma, observed), observed, clipped.all(0) * observed, noise)
+        return Scene(filled(luma, observed), observed, clipped.any(0) * observed, noise)
 
     @property
     def shape(self) -> Shape:
@@ -81,10 +85,22 @@ class Scene:
         return self.luma, self.observed, self.clipped
 
 
+def side_by_side(scenes: Sequence[Scene], gap: int) -> Scene:
+    """Several scenes as one, with missing pixels between them."""
+    height = max(scene.shape[0] for scene in scenes)
+    padded = [
+        pad(torch.stack(scene._planes), (gap, 0, 0, height - scene.shape[0])) for scene in scenes
+    ]
+    luma, observed, clipped = torch.cat(padded, -1)[..., gap:]
+    return Scene(filled(luma, observed), observed, clipped, max(scene.noise for scene in scenes))
+
+
 def clipped_pixels(planes: Tensor) -> Tensor:
     """True where (channels, H, W) values are piled up at their channel's maximum."""
     peaks = planes == planes.amax((1, 2), keepdim=True)
-    return peaks.logical_and_(torch.stack([each.count_nonzero() >= PILE_UP for each in peaks])[:, None, None])
+    for channel in peaks:
+        channel &= channel.count_nonzero() >= PILE_UP
+    return peaks
 
 
 def noise_level(plane: Tensor, usable: Tensor) -> float:

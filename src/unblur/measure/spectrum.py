@@ -36,7 +36,7 @@ def smooth_basis(grid: Shape, like: Tensor, chosen: Tensor | slice, terms: int) 
     square = laplacian(grid, like).flatten()[chosen]
     radius = (square + LOWEST / 2).log() / 2
     basis = like.new_zeros(len(square), DIRECTIONS + terms)
-    basis[:, DIRECTIONS:] = torch.stack([radius, square, radius.square()][:terms], 1)
+    basis[:, DIRECTIONS:] = torch.stack([radius, square, radius.square(), radius**3 / 3][:terms], 1)
     return basis.scatter_(1, direction.long()[:, None] % DIRECTIONS, 1)
 
 

@@ -7,7 +7,10 @@ from itertools import pairwise, product
 import torch
 from torch import Tensor
 
-from unblur.measure.spectrum import fade
+from unblur.blur.operator import plane_shape
+from unblur.blur.tone import Tone
+from unblur.measure.scene import Scene
+from unblur.measure.spectrum import Spectrum, fade
 from unblur.progress import SILENT, Reporter
 from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
@@ -15,6 +18,8 @@ from unblur.restore.variation import least_variation
 
 #: A tile's side, unless the kernel needs more. Larger tiles fall out of the processor's cache.
 TILE = 1100
+#: How much of the kernel's measured misfit counts as noise.
+MISFIT_WEIGHT = 0.8
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,14 @@ class Restorer:
     noise: float
     energy: float
     effort: Effort = FULL
+    tone: Tone = Tone()
+
+    @staticmethod
+    def of(scene: Scene, kernel: Tensor, effort: Effort, tone: Tone) -> "Restorer":
+        """Set from the scene's noise, and from how well the kernel fits its spectrum."""
+        misfit = Spectrum(scene, plane_shape(kernel)).fit(kernel[None]).misfit
+        noise = math.hypot(scene.noise, MISFIT_WEIGHT * float(misfit))
+        return Restorer(kernel, noise, float(scene.sharp_energy(kernel)), effort, tone)
 
     def __call__(
         self, blurry: Tensor, observed: Tensor, clipped: Tensor, report: Reporter = SILENT
@@ -60,19 +73,22 @@ class Restorer:
             report(done / len(tiles), self.kernel)
             parts = (each[:, rows, columns] for each in (blurry, observed, clipped))
             data, canvas = self.solve(*parts, colours)
-            sharp[:, rows, columns].addcmul_(data.blur.crop(canvas), down[:, None] * across)
+            sharp[:, rows, columns].addcmul_(
+                self.tone.stored(data.blur.crop(canvas)), down[:, None] * across
+            )
         report(1.0, self.kernel)
         return sharp
 
     def solve(
         self, blurry: Tensor, observed: Tensor, clipped: Tensor, colours: Tensor
     ) -> tuple[Data, Tensor]:
-        """One tile, on its operator's grid."""
-        data = Data(blurry, self.kernel, observed, clipped)
+        """One tile in linear light, on its operator's grid."""
+        data = Data(self.tone.linear(blurry), self.kernel, observed, clipped)
         # The strongest colour carries the channels' sum, over the root of their number.
         variance, energy = self.noise**2 * len(blurry), self.energy * len(blurry)
         first = least_variation(data, variance, energy, self.effort.variation)
-        return data, sparse_patches(data, first, colours, variance, energy, self.effort.patches)
+        steps = self.effort.patches
+        return data, sparse_patches(data, first, colours, self.tone, variance, energy, steps)
 
 
 def principal_colours(planes: Tensor) -> Tensor:
@@ -92,7 +108,9 @@ def _spans(side: int, reach: int, like: Tensor) -> list[tuple[slice, Tensor]]:
         first, last = max(start - overlap, 0), min(stop + overlap, side)
         weight = like.new_ones(last - first)
         rise = fade(4 * overlap, overlap, like)[:overlap]
-        rise = torch.cat([rise.new_zeros(overlap // 2), rise, rise.new_ones(overlap - overlap // 2)])
+        rise = torch.cat(
+            [rise.new_zeros(overlap // 2), rise, rise.new_ones(overlap - overlap // 2)]
+        )
         if start > 0:
             weight[: 2 * overlap] = rise
         if stop < side:

@@ -8,6 +8,7 @@ from scipy.fft import dct
 from torch import Tensor
 from torch.nn.functional import pad
 
+from unblur.blur.tone import Tone
 from unblur.restore.data import Data
 
 SIDE = 4
@@ -31,14 +32,23 @@ NEIGHBOURS = 0.08
 MAIN_FROM_OTHERS, OTHERS_FROM_MAIN, OTHERS_OWN = 0.5, 0.045, 0.6
 #: Between a Wiener gain (large) and a garrotte (0).
 SOFTNESS = 0.45
+#: Light added under the tone curve, whose slope at black would magnify every error there.
+TOE = 0.01
 
 
 def sparse_patches(
-    data: Data, sharp: Tensor, colours: Tensor, variance: float, energy: float, steps: int
+    data: Data,
+    sharp: Tensor,
+    colours: Tensor,
+    tone: Tone,
+    variance: float,
+    energy: float,
+    steps: int,
 ) -> Tensor:
     """Alternate denoising with a return to the data, from a first picture (channels, *grid).
 
-    `colours` is an orthonormal basis of the channels, a row each, the strongest first.
+    `colours` is an orthonormal basis of the channels, a row each, the strongest first. The data and
+    the result are linear, but the denoiser sees stored values, where noise and detail are even.
     """
     unknown = (variance / (data.gain * energy + variance * data.laplacian))[::3, ::3].mean()
     first, last = (factor * float(unknown) ** power * energy**0.5 for factor, power in THRESHOLDS)
@@ -51,12 +61,21 @@ def sparse_patches(
         noisy = data.step(pull, stiffness, float(penalty), RELAXATION).add_(removed)
         count = PER_STEP if step < steps - 1 else LAST_STEP
         lattices = [LATTICES[(step * PER_STEP + at) % len(LATTICES)] for at in range(count)]
-        mixed = torch.tensordot(colours / threshold, noisy, 1)
+        mixed = torch.tensordot(colours / threshold, _perceived(noisy, tone), 1)
         previous = denoised
         denoised = torch.tensordot(colours.T * threshold, _denoised(mixed, lattices), 1)
+        denoised = _physical(denoised, tone)
         removed = noisy.sub_(denoised).mul_(FEEDBACK)
         target = torch.lerp(denoised, previous, -MOMENTUM) if step else denoised
     return denoised
+
+
+def _perceived(linear: Tensor, tone: Tone) -> Tensor:
+    return linear if tone.gamma == 1 else tone.stored(linear.clamp_min(0) + TOE)
+
+
+def _physical(perceived: Tensor, tone: Tone) -> Tensor:
+    return perceived if tone.gamma == 1 else tone.linear(perceived) - TOE
 
 
 def _denoised(image: Tensor, lattices: Sequence[tuple[int, int]]) -> Tensor:

@@ -11,17 +11,18 @@ from unblur.blur.differences import gradient, gradient_adjoint, squared_length
 from unblur.blur.kernels import PLANE
 from unblur.blur.operator import from_spectrum, power, to_spectrum
 from unblur.measure.spectrum import fade, periodogram
-from unblur.search.kernel_step import boxed, density, descended, pruned
+from unblur.progress import Reporter
+from unblur.search.kernel_step import boxed, descended, isolation_price, pruned
 from unblur.search.level import Level
 
 #: The weights that tie the picture to its thresholded gradients, in turn.
 COUPLINGS = np.geomspace(0.04, 8, 6).tolist()
 #: The margins are filled from the prediction at these couplings' places; later ones barely move it.
 REFILLS = 0, 2
-#: The L0 weight at the finest scale, over the sharp picture's gradient energy.
-FINAL_WEIGHT = 0.008
 #: The least power that whitening believes in, as a share of the gradient energy.
 WHITENING_FLOOR = 0.003
+#: What is pruned after each step. More loses faint tails, and less lets speckle grow.
+FAINT, LONELY = 0.03, 0.05
 
 
 @dataclass(frozen=True)
@@ -30,33 +31,37 @@ class Recipe:
 
     Attributes
     ----------
-    weight
-        The L0 weight at the coarsest scale, over the picture's gradient energy there.
+    weight, final
+        The L0 weight over the picture's gradient energy at the coarsest scale, and the factor that
+        it has fallen by at the finest.
     whitening
         The power of the picture's spectrum that the kernel's data term is divided by.
-    ridge
-        Spreads the kernel out. A share of the data term's curvature.
-    faint, lonely
-        What is pruned from the kernel.
+    ridge, smooth
+        Weights on the kernel's norm and on its gradient's, as shares of the data's curvature.
+    isolation
+        The price of an isolated entry, in standard errors.
     paper
         The brightest value is white paper, which nothing exceeds, rather than a clipped light.
     spectral
         Each scale ends with a few steps on the marginal likelihood, which texture informs too.
     """
 
-    weight: float = 1.5
-    whitening: float = 0.6
-    ridge: float = 0.02
-    faint: float = 0.03
-    lonely: float = 0.05
+    weight: float = 2.0
+    final: float = 0.35
+    whitening: float = 0.42
+    ridge: float = 0.045
+    smooth: float = 0.032
+    isolation: float = 3.0
     paper: bool = False
     spectral: bool = False
-    final: float = 0.35
-    l1: float = 0.0
 
 
 def sharpened(
-    level: Level, kernels: Tensor, recipes: Sequence[Recipe], fineness: Sequence[float]
+    level: Level,
+    kernels: Tensor,
+    recipes: Sequence[Recipe],
+    fineness: Sequence[float],
+    report: Reporter,
 ) -> Tensor:
     """Improve (recipes, n, n) kernels: one alternation for each `fineness`.
 
@@ -75,7 +80,7 @@ def sharpened(
     gain = power(level.spectrum(kernels))
     for coupling in (1, 0.2, 0.04):
         blurry = level.completed(blurry * (gain / (gain + coupling * level.laplacian)), 1 - paper)
-    for done in fineness:
+    for step, done in enumerate(fineness):
         spectrum = level.spectrum(kernels)
         gain = power(spectrum)
         weight = column("weight") * scene.energy * column("final") ** done
@@ -84,13 +89,14 @@ def sharpened(
         residual = level.windowed(radius * blurry - spectrum * edges)
         curvature = power(edges) * trust * level.coverage
         typical = (curvature * gain).sum(PLANE, keepdim=True) / gain.sum(PLANE, keepdim=True)
-        ridge = column("ridge") * typical
+        ridge = (column("ridge") + column("smooth") * level.laplacian) * typical
         slope = ridge * spectrum - edges.conj() * residual * trust
-        spread = (power(residual) * trust * curvature).mean(PLANE, keepdim=True).sqrt() / level.size**0.5
-        penalty = column("l1") * spread / (1 + density(kernels) / 0.02)
+        scatter = (power(residual) * trust * curvature).mean(PLANE, keepdim=True) / level.size
+        penalty = column("isolation") * scatter.sqrt() * isolation_price(kernels)
         kernels = descended(kernels, slope, curvature + ridge, level.grid, penalty)
-        kernels = pruned(kernels, column("faint"), column("lonely"))
+        kernels = pruned(kernels, FAINT, LONELY)
         kernels = torch.stack([boxed(kernel) for kernel in kernels])
+        report((step + 1) / len(fineness), kernels[0])
     return kernels
 
 

@@ -1,4 +1,4 @@
-"""The coarse-to-fine search: several recipes at once, ranked at each scale."""
+"""The coarse-to-fine search: several recipes at once, ranked against each other at each scale."""
 
 import math
 from dataclasses import dataclass
@@ -19,53 +19,100 @@ from unblur.search.level import Level
 from unblur.search.likelihood import polished
 
 ZOOM = 2**0.5
-FIRST_SIDE = 5
+#: The coarsest scale gives the largest blur this many pixels, if that leaves the picture enough.
+FIRST_SIDE, SMALLEST_PICTURE = 5, 32
+#: From this canvas on, the ranking is sure enough for the worse half to restart from the best.
+RESEED_SIDE = 15
+#: A window holds at least this many kernel canvases.
+CANVASES_PER_WINDOW = 25
+#: The weight on the sum of a kernel's square roots, without which speckle fits any spectrum.
 SPARSITY = 0.004
-LOG = None
+#: The steps of a `spectral` recipe at each scale, and the share of the gradients taken as misfit.
+SPECTRAL_STEPS, SPECTRAL_MISFIT = 5, 0.05
 
 
 @dataclass(frozen=True)
 class Plan:
+    """How hard to search.
+
+    Attributes
+    ----------
+    alternations
+        Between cartoon and kernel, at each scale.
+    window
+        The pixels looked at in each scale. A larger picture is cut to its best part.
+    budget
+        The pixels of all hypotheses together in each scale. The worst are dropped to keep to it.
+    polish
+        Steps on the marginal likelihood, at the end.
+    """
+
     recipes: tuple[Recipe, ...]
-    alternations: int = 7
-    window: int = 300_000
-    budget: int = 500_000
-    reseed: int = 15
-    vb: int = 5
+    alternations: int
+    window: int
+    budget: int
+    polish: int
+
+
+RECIPES = (
+    Recipe(),
+    Recipe(whitening=0.3, paper=True, spectral=True),
+    Recipe(weight=3.5, final=0.2, whitening=0.2, ridge=0.08),
+    Recipe(weight=1, final=0.5, whitening=0.6, ridge=0.08, smooth=0.06),
+    Recipe(weight=2.5, whitening=0.6, ridge=0.08, isolation=5, paper=True),
+    Recipe(
+        weight=1.2, final=0.3, whitening=0.1, ridge=0.03, smooth=0.01, isolation=1, spectral=True
+    ),
+)
+SINGLE = Plan(RECIPES[:1], alternations=4, window=120_000, budget=1, polish=5)
+SCOUT = Plan(RECIPES[:3], alternations=4, window=110_000, budget=120_000, polish=6)
+THOROUGH = Plan(RECIPES, alternations=6, window=260_000, budget=450_000, polish=16)
 
 
 def scores(spectrum: Spectrum, kernels: Tensor) -> Tensor:
+    """For each of (kernels, n, n), how badly it explains the picture."""
     return spectrum.fit(kernels).cost + SPARSITY * kernels.sqrt().sum(PLANE)
 
 
-def search(scene: Scene, limit: int, plan: Plan, report: Reporter = SILENT, stop=1.0):
-    detail = Detail(scene)
-    count = max(1, round(math.log(limit / FIRST_SIDE, ZOOM)) + 1)
-    fineness = np.linspace(0, 1, count * plan.alternations).reshape(count, -1)
+def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) -> Tensor:
+    """(kernels, n, n), best first, with n at most `limit`. The canvas grows only as they do."""
+    scene = detail.scene
+    reduction = max(1, min(limit / FIRST_SIDE, min(scene.shape) / SMALLEST_PICTURE))
+    zooms = ZOOM ** -np.arange(round(math.log(reduction, ZOOM)) + 1.0)[::-1]
+    fineness = np.linspace(0, 1, len(zooms) * plan.alternations).reshape(len(zooms), -1)
+    work = np.cumsum([0, *np.minimum(zooms**2 * scene.luma.numel(), plan.window) ** 0.7])
     recipes = list(plan.recipes)
     dot = smoothed(on_canvas(scene.luma.new_ones(1, 1), (3, 3)), 0.4)
     kernels = dot.repeat(len(recipes), 1, 1)
-    for index in range(count):
-        zoom = ZOOM ** (index + 1 - count)
-        if zoom > stop:
-            break
-        needed = max(map(extent, kernels)) * ZOOM * 1.25 + 5
-        side = int(min(limit * zoom + (zoom < 1), needed)) // 2 * 2 + 1
-        kernels = rescaled(kernels, ZOOM if index else 1, side)
-        part = scene.cropped(*detail.best(max(plan.window, 36 * side**2) / zoom**2)).zoomed(zoom)
-        level = Level(part, side)
-        affordable = max(1, round(plan.budget / (part.shape[0] * part.shape[1])))
-        kernels, recipes = kernels[:affordable], recipes[:affordable]
-        kernels = sharpened(level, kernels, recipes, fineness[index])
+    for index, zoom in enumerate(zooms.tolist()):
+        side = _canvas(kernels, limit * zoom + 1 if zoom < 1 else limit - 1 + limit % 2)
+        part = scene.cropped(*window(detail, plan, side, zoom)).zoomed(zoom)
+        recipes = recipes[: max(1, round(plan.budget / part.luma.numel()))]
+        kernels = rescaled(kernels[: len(recipes)], ZOOM if index else 1, side)
+        if len(kernels) > 2 and index % 2 == 0:
+            # The blur may be too small to have shown at any coarser scale.
+            kernels[-1] = on_canvas(dot, (side, side))
+        level, stage = Level(part, side), report.part(*(work[index : index + 2] / work[-1]))
+        kernels = sharpened(level, kernels, recipes, fineness[index].tolist(), stage)
         for at, recipe in enumerate(recipes):
             if recipe.spectral and side >= 9 and zoom < 1:
-                noise = math.hypot(part.noise, 0.05 * part.energy**0.5)
-                kernels[at] = boxed(polished(level, kernels[at], noise, plan.vb))
-        ranking = scores(Spectrum(part, (side, side)), kernels)
-        if LOG is not None:
-            LOG.append((zoom, kernels.clone(), ranking, [plan.recipes.index(r) for r in recipes]))
-        order = ranking.argsort()
-        kernels, ranking, recipes = kernels[order], ranking[order], [recipes[i] for i in order]
-        if side >= plan.reseed and zoom < 1:
+                noise = math.hypot(part.noise, SPECTRAL_MISFIT * part.energy**0.5)
+                kernels[at] = boxed(polished(level, kernels[at], noise, SPECTRAL_STEPS, free=True))
+        if len(kernels) > 1:
+            order = scores(Spectrum(part, (side, side)), kernels).argsort(stable=True)
+            kernels, recipes = kernels[order], [recipes[at] for at in order]
+        if side >= RESEED_SIDE and zoom < 1:
             kernels[(len(kernels) + 1) // 2 :] = kernels[0]
-    return kernels, ranking
+    return kernels
+
+
+def window(detail: Detail, plan: Plan, side: int, zoom: float = 1) -> tuple[slice, slice]:
+    """The rows and columns to look at, for a canvas of `side` at this zoom."""
+    return detail.best(max(plan.window, CANVASES_PER_WINDOW * side**2) / zoom**2)
+
+
+def _canvas(kernels: Tensor, limit: float) -> int:
+    """The next scale's side: room for the best kernel and for most of the others to grow."""
+    extents = [extent(kernel) for kernel in kernels]
+    needed = max(extents[0], float(np.median(extents))) * ZOOM * 1.25 + 5
+    return max(3, int(min(limit, needed)) // 2 * 2 + 1)

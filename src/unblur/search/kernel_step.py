@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
+from unblur.blur.differences import laplacian
 from unblur.blur.kernels import PLANE, normalised, shifted
 from unblur.blur.operator import Shape, fast_shape, from_spectrum, to_spectrum
 
@@ -40,6 +41,11 @@ def density(kernels: Tensor, side: int = 3) -> Tensor:
     return local * local.sum(PLANE, keepdim=True) / local.square().sum(PLANE, keepdim=True)
 
 
+def isolation_price(kernels: Tensor) -> Tensor:
+    """Weights for an L1 penalty: 1 in empty parts of the canvas, and near 0 along the blur."""
+    return 1 / (1 + density(kernels) / 0.015)
+
+
 def pruned(kernels: Tensor, faint: Tensor | float, lonely: Tensor | float) -> Tensor:
     """Without entries under `faint` times the peak, or whose `density` is under `lonely`."""
     bright = kernels > faint * kernels.amax(PLANE, keepdim=True)
@@ -62,3 +68,11 @@ def boxed(kernel: Tensor) -> Tensor:
 def extent(kernel: Tensor) -> int:
     """The longer side of the box round one kernel."""
     return max(last - first + 1 for first, last in bounds(kernel))
+
+
+def thinned(kernel: Tensor, variance: float) -> Tensor:
+    """The non-negative kernel that comes nearest this one when a Gaussian blurs it."""
+    grid = fast_shape((2 * len(kernel), 2 * len(kernel)))
+    gaussian = (-variance / 2 * laplacian(grid, kernel)).exp()
+    slope = gaussian * (gaussian - 1) * to_spectrum(kernel, grid)
+    return descended(kernel, slope, gaussian.square() + 0.02, grid)

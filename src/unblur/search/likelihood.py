@@ -1,81 +1,155 @@
 """Kernels from texture as well as edges: Fisher scoring on the marginal likelihood.
 
-The sharp picture is a smooth filter ``A`` on one whose gradients are Gaussian, with a variance that
-changes from pixel to pixel. ``A`` takes up the scene's own grain, which would otherwise be read as
-blur. Integrating the picture out, rather than maximising over it, removes the pull toward no blur.
+The sharp picture is a smooth filter, its *grain*, on one whose gradients are Gaussian with a
+variance that changes from pixel to pixel. The grain takes up the scene's own correlations, which
+would otherwise be read as blur. Integrating the picture out, rather than maximising over it,
+removes the pull toward no blur. The posterior's covariance is taken as locally stationary.
 """
-
-import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool2d
 
 from unblur.blur.differences import gradient, gradient_adjoint, smoothed, squared_length
 from unblur.blur.operator import power
 from unblur.measure.spectrum import smooth_basis
+from unblur.progress import SILENT, Reporter
 from unblur.restore.data import Data
 from unblur.restore.variation import least_variation
-from unblur.search.kernel_step import density, descended, pruned
+from unblur.search.kernel_step import descended, isolation_price, pruned
 from unblur.search.level import Level
 
-P = dict(floor=0.02, sm=0.5, inner=2, pre=2, l1=3, kt=0.01, step=2, terms=1, faint=0.01, lonely=0.02, anneal=10, tv=10)
-CLASSES = 8
+#: The least variance of a gradient, as a share of the blurry picture's gradient energy.
+FLOOR = 0.02
+#: The variance of the neighbourhood that a pixel's variance is estimated over, in square pixels.
+POOLING = 0.5
+#: The noise's variance starts this many times too large, which smooths away local minima.
+ANNEALING = 10.0
+#: Steps that settle the picture and its grain before the kernel moves.
+SETTLING = 2
+#: The curvature is an upper bound, so steps are this many times longer than it allows.
+STRIDE = 2.0
+#: Steps between two readings of the kernel's support, and what is pruned to read it.
+SUPPORT_EVERY, SUPPORT_FAINT, SUPPORT_LONELY = 6, 0.04, 0.05
+#: The price of an entry in the shadow of a brighter one, in standard errors.
+SHADOW = 0.3
+#: The price of an isolated entry, when the support is free.
+ISOLATION = 3.0
+CLASSES = 8  # quantiles that stand for all the pixels' variances
+RUNGS, RUNGS_PER_E = 49, 4  # the table of variances above the floor
 
 
-def polished(level: Level, kernel: Tensor, noise: float, steps: int) -> Tensor:
-    """Improve one kernel that is already roughly right. `noise` includes the model's misfit."""
-    scene, blur, square = level.scene, level.blur, level.laplacian
-    energy = float(scene.sharp_energy(kernel))
-    data = Data(scene.luma[None], kernel, scene.observed, scene.clipped)
-    first = least_variation(data, noise**2, energy, P["tv"])[0]
-    sharp, field = blur.transform(first), gradient(first)
-    floor = P["floor"] * scene.energy
-    variances = smoothed(smoothed(squared_length(field), 2 / 3), 2 / 3) + 5 * floor
-    shrunk, dual = field, torch.zeros_like(field)
-    basis, grain = smooth_basis(level.grid, kernel, slice(None), P["terms"]), torch.ones_like(square)
-    inside = (level.window > 0.5).flatten().nonzero()[:, 0]
-    inside = inside[:: len(inside) // 5000 + 1]
-    shares = (torch.arange(CLASSES, device=kernel.device) + 0.5) / CLASSES
-    ladder = floor * torch.arange(0, 12.1, 0.25, device=kernel.device).exp()
-    for step in range(-P["pre"], steps):
-        variance = noise**2 * P["anneal"] ** min(1, max(0, 1 - step / (0.7 * steps)))
-        plain = level.spectrum(kernel)
-        spectrum = plain * grain
-        gain = power(spectrum)
-        blurry = level.completed(sharp * spectrum)
-        typical = variances.flatten()[inside].log().mean().exp()
-        coupling = variance / typical
-        inverse = (gain + coupling * square).reciprocal_()
-        ratio = ladder[:, None] * (gain / (variance * square))[1::7, 1::5].flatten()[::3]
-        freedom = (ratio / (1 + ratio)).mean(1)
-        matched = spectrum.conj() * blurry
-        for inner in range(P["inner"]):
-            if inner:
-                rung = (variances / floor).log_().mul_(4).round_().clamp_(0, 48).long()
-                variances = smoothed(squared_length(field), P["sm"]) / freedom.take(rung) + floor
-            free = torch.lerp(shrunk, field, 1.6).add_(dual / typical.reciprocal())
-            shrunk = free * (variances / (variances + typical))
-            rest = free - shrunk
-            dual = rest / typical
-            sharp = (matched + coupling * blur.transform(gradient_adjoint(shrunk - rest))) * inverse
-            field = gradient(blur.inverse(sharp))
-        doubt = torch.zeros_like(gain)
-        for each in variances.flatten()[inside].quantile(shares):
-            doubt += torch.addcmul(gain, square, variance / each).reciprocal_()
-        doubt *= level.coverage / CLASSES
-        residual = level.windowed(blurry - spectrum * sharp)
-        slope = (spectrum * doubt - sharp.conj() * residual / (variance * level.size)) * grain
-        curvature = (power(sharp) * square * inverse * (level.coverage / level.size / typical) + doubt) * grain**2
-        pull = basis.T @ (plain.conj() * slope).real.flatten()[:]
-        stride = len(basis) // 20000 * 2 + 1
-        some, weights = basis[::stride], (power(plain) * curvature).flatten()[::stride, None] * stride
-        change = basis @ torch.linalg.solve(some.T @ (some * weights) + torch.eye(len(pull), device=pull.device), -pull)
-        change = change.reshape(square.shape).clamp_(-0.5, 0.5)
-        change[0, 0] = 0
-        slope += plain * (change * curvature)
+def polished(
+    level: Level, kernel: Tensor, noise: float, steps: int, *, free: bool, report: Reporter = SILENT
+) -> Tensor:
+    """Improve one kernel that is already roughly right.
+
+    With `free` it can grow anywhere, which repairs a rough kernel but leaves a haze round it.
+    Otherwise it keeps within a pixel of its support, and its values come out unbiased.
+    """
+    picture = _Posterior(level, kernel, noise)
+    basis = smooth_basis(level.grid, kernel, slice(None), 1 if free else 2)
+    for step in range(-SETTLING, steps):
+        variance = noise**2 * ANNEALING ** min(1, max(0, 1 - step / (0.7 * steps)))
+        spectrum = level.spectrum(kernel)
+        slope, curvature = picture.update(spectrum, variance)
+        change = _grain_step(basis, (spectrum.conj() * slope).real, power(spectrum) * curvature)
+        picture.regrain(change.exp())
+        if step < 0:
+            continue
+        slope += spectrum * (change * curvature)
         slope[0, 0] = 0
-        grain, sharp = grain * change.exp(), sharp * (-change).exp()
-        if step >= 0:
-            penalty = P["l1"] * (curvature.mean() / level.size).sqrt() / (1 + density(kernel[None])[0] / P["kt"])
-            kernel = descended(kernel, slope, curvature / P["step"], level.grid, penalty)
-    return pruned(kernel[None], P["faint"], P["lonely"])[0]
+        if step % SUPPORT_EVERY == 0:
+            outside = (
+                max_pool2d(pruned(kernel[None], SUPPORT_FAINT, SUPPORT_LONELY), 3, 1, 1)[0] == 0
+            )
+        price = (
+            ISOLATION * isolation_price(kernel[None])[0]
+            if free
+            else 1e3 * outside + SHADOW * _shadow(kernel)
+        )
+        error = (curvature.mean() / level.size).sqrt()
+        kernel = descended(kernel, slope, curvature / STRIDE, level.grid, price * error)
+        report((step + 1) / steps, kernel)
+    return pruned(kernel[None], 0.01, 0.02)[0]
+
+
+class _Posterior:
+    """The mean of the picture before its grain, and its gradients' variances, kept up by ADMM."""
+
+    def __init__(self, level: Level, kernel: Tensor, noise: float) -> None:
+        scene, self.level = level.scene, level
+        data = Data(scene.luma[None], kernel, scene.observed, scene.clipped)
+        first = least_variation(data, noise**2, float(scene.sharp_energy(kernel)), 10)[0]
+        self.sharp, self.field = level.blur.transform(first), gradient(first)
+        self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)
+        self.floor = FLOOR * scene.energy
+        self.variances = (
+            smoothed(smoothed(squared_length(self.field), 2 / 3), 2 / 3) + 5 * self.floor
+        )
+        self.grain = torch.ones_like(level.laplacian)
+        inside = (level.window >= level.window.max() / 2).flatten().nonzero()[:, 0]
+        self.samples = inside[:: len(inside) // 5000 + 1]
+
+    def update(self, kernel_spectrum: Tensor, noise: float) -> tuple[Tensor, Tensor]:
+        """Follow a new kernel and noise variance. The cost's slope and curvature in the kernel."""
+        level, blur, square = self.level, self.level.blur, self.level.laplacian
+        spectrum = kernel_spectrum * self.grain
+        gain = power(spectrum)
+        blurry = level.completed(self.sharp * spectrum)
+        matched = spectrum.conj() * blurry
+        typical = self.variances.take(self.samples).log().mean().exp()
+        inverse = torch.addcmul(gain, square, noise / typical).reciprocal_()
+        for again in (False, True):
+            if again:
+                self._estimate_variances(gain / (noise * square))
+            free = torch.lerp(self.shrunk, self.field, 1.6).addcmul_(self.multiplier, typical)
+            self.multiplier = free / (self.variances + typical)
+            self.shrunk = self.multiplier * self.variances
+            pull = blur.transform(gradient_adjoint(self.shrunk - self.multiplier * typical))
+            self.sharp = pull.mul_(noise / typical).add_(matched).mul_(inverse)
+            self.field = gradient(blur.inverse(self.sharp))
+
+        # The slope of the log determinant: what integrating the picture out adds to the cost.
+        doubt = torch.zeros_like(gain)
+        shares = (torch.arange(CLASSES, device=gain.device) + 0.5) / CLASSES
+        for variance in self.variances.take(self.samples).quantile(shares):
+            doubt += torch.addcmul(gain, square, noise / variance).reciprocal_()
+        doubt *= level.coverage / CLASSES
+        residual = level.windowed(blurry - spectrum * self.sharp)
+        slope = spectrum * doubt - self.sharp.conj() * residual / (noise * level.size)
+        edges = power(self.sharp) * square * inverse * (level.coverage / level.size / typical)
+        return slope * self.grain, (edges + doubt) * self.grain.square()
+
+    def regrain(self, factor: Tensor) -> None:
+        """Move a smooth factor from the picture into the grain."""
+        self.grain, self.sharp = self.grain * factor, self.sharp / factor
+
+    def _estimate_variances(self, contrast: Tensor) -> None:
+        """MacKay's rule: the local energy, over the share of it that the data determine."""
+        rungs = torch.arange(RUNGS, device=contrast.device) / RUNGS_PER_E
+        ratio = (
+            self.floor
+            * rungs.exp()[:, None]
+            * contrast.flatten()[1 :: contrast.numel() // 3000 * 2 + 1]
+        )
+        determined = (ratio / (1 + ratio)).mean(1).clamp_min(1e-3)
+        rung = (self.variances / self.floor).log_().mul_(RUNGS_PER_E).round_().clamp_(0, RUNGS - 1)
+        energy = smoothed(squared_length(self.field), POOLING)
+        self.variances = energy.div_(determined.take(rung.long())).add_(self.floor)
+
+
+def _grain_step(basis: Tensor, slope: Tensor, curvature: Tensor) -> Tensor:
+    """Newton's step in the log spectrum, within the smooth functions of `basis`."""
+    stride = len(basis) // 20000 * 2 + 1
+    some, weights = basis[::stride], curvature.flatten()[::stride, None] * stride
+    hessian = some.T @ (some * weights) + torch.eye(basis.shape[1], device=basis.device)
+    change = basis @ torch.linalg.solve_ex(hessian, -(slope.flatten() @ basis)).result
+    change[0] = 0
+    return change.reshape(slope.shape).clamp_(-0.5, 0.5)
+
+
+def _shadow(kernel: Tensor) -> Tensor:
+    """Near 1 where an entry is faint beside its neighbours, and near 0 on a ridge."""
+    soft = smoothed(kernel, 0.3)
+    return (1 + 5 * soft / (max_pool2d(soft[None], 7, 1, 3)[0] + 1e-9)) ** -2

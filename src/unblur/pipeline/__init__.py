@@ -9,8 +9,8 @@ from unblur.arrays import unpack
 from unblur.blur.operator import plane_shape
 from unblur.devices import resolve_device
 from unblur.errors import InputError
-from unblur.methods import guided, published
 from unblur.options import Options, clean_kernel
+from unblur.pipeline import guided, published
 from unblur.progress import Progress, Reporter
 from unblur.result import Image, Region, Result
 from unblur.settings import Settings
@@ -107,5 +107,7 @@ def deblur_together(
     frames = [unpack(image, channel_axis, alpha, where) for image in images]
     for frame in frames:
         options.check_fits(plane_shape(frame.planes))
-    run = published.run if method in published.METHODS else guided.run
-    return run(frames, options, Reporter(progress))
+    run = published.run if published.handles(options) else guided.run
+    outcome = run(frames, options, Reporter(progress))
+    Reporter(progress, "Finishing")(1.0, outcome.kernel)
+    return outcome.results(frames, options.strength)

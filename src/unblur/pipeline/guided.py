@@ -1,0 +1,140 @@
+"""`debid`, `ensemble` and `fast`: search for the kernel, judge it, and restore the frames."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from torch import Tensor
+
+from unblur.arrays import Frame
+from unblur.blur.kernels import centroid, on_canvas, shifted, trimmed
+from unblur.blur.tone import Tone
+from unblur.measure.region import Detail
+from unblur.measure.scene import Scene
+from unblur.methods.debid.guided import NETWORK_PIXELS, Picture, refined
+from unblur.options import Options
+from unblur.pipeline.outcome import Outcome
+from unblur.pipeline.scenes import cut, longest_blur, scene_of
+from unblur.pipeline.verdict import GIVEN, after_search, before_search
+from unblur.progress import Reporter
+from unblur.restore.frame import FULL, LIGHT, Restorer
+from unblur.result import Hypothesis, Region
+from unblur.search.finding import Finding, find_blur
+from unblur.search.gamma import CAMERA_GAMMA, looks_encoded
+from unblur.search.hypotheses import SINGLE, THOROUGH, window
+from unblur.settings import DebidSettings
+
+
+def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
+    """The whole way through, or only the restorer where the kernel is given."""
+    gamma = None if options.gamma == "auto" else float(options.gamma)
+    if options.kernel is not None:
+        return with_kernel(frames, options.kernel, gamma, options, report)
+    fast, networks = options.method == "fast", options.method == "debid"
+    scene, identity = scene_of(frames, options.region), frames[0].planes.new_ones(1, 1)
+    if verdict := before_search(scene):
+        return Outcome(verdict, identity, gamma or 1.0, None)
+
+    # The search takes about the same time on any frame, and the restorer's grows with the pixels.
+    samples = sum(frame.planes.numel() for frame in frames)
+    estimating = report.part(0, 1 / (1 + samples / (3e6 if fast else 8e6)))
+    found = find_blur(
+        lambda gamma: scene if gamma == 1 else scene_of(frames, options.region, gamma),
+        gamma,
+        frames[0].zero,
+        options.kernel_size or longest_blur(scene),
+        SINGLE if fast else THOROUGH,
+        estimating.part(0, 0.6 if networks else 1, "Searching for the blur"),
+    )
+    verdict = after_search(found)
+    region = _in_frame(found.window, options.region) if len(frames) == 1 else options.region
+    outcome = Outcome(verdict, identity, found.gamma, None, region, _hypotheses(found))
+    if verdict.status != "deblurred":
+        return outcome
+
+    kernels = _centred(found.kernels[found.kept])
+    kernel, sharp = kernels.mean(0), None
+    if networks:
+        training = estimating.part(0.6, 1, "Training DEBID's networks")
+        kernel, sharp = _with_networks(frames, kernels, found.gamma, options, training)
+    kernel = trimmed(kernel)
+    if sharp is None:
+        sharp = _restored(frames, kernel, found.gamma, options, report.part(estimating.end, 1))
+    return replace(outcome, kernel=kernel, sharp=sharp)
+
+
+def with_kernel(
+    frames: Sequence[Frame], kernel: Tensor, gamma: float | None, options: Options, report: Reporter
+) -> Outcome:
+    """Only the restorer."""
+    compact = trimmed(kernel)
+    if gamma is None:
+        scene = _best_part(scene_of(frames, options.region), compact)
+        gamma = CAMERA_GAMMA if looks_encoded(scene, compact, frames[0].zero) else 1.0
+    sharp = None if compact.numel() == 1 else _restored(frames, compact, gamma, options, report)
+    return Outcome(GIVEN, kernel, gamma, sharp)
+
+
+def _best_part(scene: Scene, kernel: Tensor) -> Scene:
+    return scene.cropped(*window(Detail(scene), THOROUGH, max(kernel.shape)))
+
+
+def _restorer(frame: Frame, kernel: Tensor, gamma: float, options: Options) -> Restorer:
+    effort = LIGHT if options.method == "fast" else FULL
+    scene = _best_part(scene_of([frame], options.region), kernel)
+    restorer = Restorer.of(scene, kernel, effort, Tone(gamma, frame.zero))
+    return replace(restorer, noise=restorer.noise / max(options.strength, 1))
+
+
+def _restored(
+    frames: Sequence[Frame], kernel: Tensor, gamma: float, options: Options, report: Reporter
+) -> list[Tensor] | None:
+    if options.strength == 0:
+        return None
+    return [
+        _restorer(frame, kernel, gamma, options)(
+            frame.planes,
+            frame.mask,
+            frame.clipped,
+            report.part(at / len(frames), (at + 1) / len(frames), "Restoring"),
+        )
+        for at, frame in enumerate(frames)
+    ]
+
+
+def _with_networks(
+    frames: Sequence[Frame], kernels: Tensor, gamma: float, options: Options, report: Reporter
+) -> tuple[Tensor, list[Tensor] | None]:
+    """The refined kernel, and the networks' pictures if they saw the whole of every frame."""
+    whole = options.region is None and sum(frame.mask.numel() for frame in frames) <= NETWORK_PIXELS
+    pictures = []
+    for frame in frames if whole else frames[:1]:
+        planes = [cut(each, options.region) for each in (frame.planes, frame.mask, frame.clipped)]
+        if not whole:
+            scene = scene_of([frame], options.region)
+            rows, columns = Detail(scene).best(max(NETWORK_PIXELS, 9 * kernels[0].numel()))
+            planes = [each[:, rows, columns] for each in planes]
+        blurry, mask, clipped = planes
+        restorer = _restorer(frame, kernels.mean(0), gamma, options)
+        pictures.append(Picture(blurry, mask, clipped, restorer))
+    settings = options.settings if isinstance(options.settings, DebidSettings) else DebidSettings()
+    estimate = refined(pictures, kernels, settings, options.steps, options.seed, report)
+    return estimate.kernel, list(estimate.sharp) if whole else None
+
+
+def _centred(kernels: Tensor) -> Tensor:
+    """Moved together, on a canvas with room for it, to put their mean's centroid at the origin."""
+    down, right = (round(float(offset)) for offset in centroid(kernels.mean(0)))
+    side = kernels.shape[-1] + 2 * max(abs(down), abs(right))
+    moved = shifted(on_canvas(kernels, (side, side)), -down, -right)
+    height, width = trimmed(moved.mean(0)).shape
+    return on_canvas(moved, (height + 2, width + 2))
+
+
+def _in_frame(part: tuple[slice, slice], region: Region | None) -> Region:
+    (rows, columns), (x, y, _, _) = part, region or (0, 0, 0, 0)
+    return x + columns.start, y + rows.start, columns.stop - columns.start, rows.stop - rows.start
+
+
+def _hypotheses(found: Finding) -> tuple[Hypothesis, ...]:
+    rows = zip(found.kernels, found.scores.tolist(), found.kept.tolist(), strict=True)
+    return tuple(Hypothesis(kernel.numpy(force=True), score, kept) for kernel, score, kept in rows)

@@ -1,0 +1,52 @@
+"""What a method found, and the last steps from there to the caller's results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unblur.arrays import Frame
+from unblur.blur.tone import Tone
+from unblur.pipeline.verdict import Verdict
+from unblur.result import Hypothesis, Region, Result
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """See `Result`. `sharp` has each frame's restored planes, or is None to leave them all alone."""
+
+    verdict: Verdict
+    kernel: Tensor
+    gamma: float
+    sharp: Sequence[Tensor] | None
+    region: Region | None = None
+    hypotheses: tuple[Hypothesis, ...] = ()
+
+    def results(self, frames: Sequence[Frame], strength: float) -> list[Result[Any]]:
+        """One for each frame. A `strength` under 1 mixes the input back in. Uses up `sharp`."""
+        results = []
+        for at, frame in enumerate(frames):
+            planes = None
+            if self.sharp is not None and strength > 0:
+                planes = self.sharp[at]
+                if frame.zero <= 0:
+                    _remove_negative_light(planes, Tone(self.gamma, frame.zero))
+                planes.lerp_(frame.planes, 1 - min(strength, 1))
+            kernel = self.kernel.numpy(force=True).copy()
+            verdict, evidence = self.verdict, (self.region, self.hypotheses)
+            image = frame.repack(planes)
+            results.append(
+                Result(image, kernel, self.gamma, verdict.status, verdict.message, *evidence)
+            )
+        return results
+
+
+def _remove_negative_light(planes: Tensor, tone: Tone) -> None:
+    """Data that had no negative values get none, and each channel keeps its total light."""
+    for plane in planes:
+        light = tone.linear(plane) - tone.linear(plane.new_tensor(tone.zero))
+        total, positive = light.sum(), light.clamp_min_(0).sum()
+        gain = torch.nan_to_num(total / positive, 1.0).clamp(0.5, 1) ** (1 / tone.gamma)
+        plane.sub_(tone.zero).clamp_min_(0).mul_(gain).add_(tone.zero)

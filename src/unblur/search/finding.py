@@ -1,0 +1,120 @@
+"""From a picture to its blur: the search, the choice of gamma, and the final polish."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unblur.blur.kernels import normalised, on_canvas, overlap, shifted
+from unblur.measure.region import Detail
+from unblur.measure.scene import Scene
+from unblur.measure.spectrum import Spectrum
+from unblur.progress import Reporter
+from unblur.search.gamma import CAMERA_GAMMA, looks_encoded
+from unblur.search.hypotheses import SCOUT, SINGLE, Plan, scores, search, window
+from unblur.search.kernel_step import thinned
+from unblur.search.level import Level
+from unblur.search.likelihood import polished
+
+#: At most this many hypotheses are polished.
+FINALISTS = 3
+#: A finalist is kept if it is this close to the best, in score and in normalised correlation.
+SCORE_MARGIN, AGREEMENT = 0.015, 0.9
+#: The likelihood sees the lens's own softness as part of the blur. This much variance, in square
+#: pixels, is handed back to the picture: a sharp photograph has it, and removing it looks harsh.
+LENS_SOFTNESS = 0.55
+#: All of it for a blur that covers up to the first number of pixels, and none from the second,
+#: where the restorer cannot reach that resolution in any case.
+SOFTNESS_AREAS = 55, 115
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The outcome of a search.
+
+    Attributes
+    ----------
+    kernels, scores, kept
+        The finalists (kernels, n, n), best first and lined up with the best; their scores less
+        that of no blur; and which of them agree with the best.
+    window
+        The rows and columns that they were fitted on.
+    """
+
+    kernels: Tensor
+    scores: Tensor
+    kept: Tensor
+    gamma: float
+    window: tuple[slice, slice]
+
+    @property
+    def kernel(self) -> Tensor:
+        """The mean of the kernels that agree."""
+        return self.kernels[self.kept].mean(0)
+
+
+def find_blur(
+    scene_at: Callable[[float], Scene],
+    gamma: float | None,
+    zero: float,
+    limit: int,
+    plan: Plan,
+    report: Reporter,
+) -> Finding:
+    """Search ``scene_at(gamma)``. Without a `gamma`, choose between 1 and a camera's.
+
+    The test for gamma needs a fair kernel, and a search in the wrong space often finds none, so a
+    quick search in linear light and the real one in stored values both get to pass it.
+    """
+    if gamma is not None:
+        return _find(scene_at(gamma), gamma, limit, plan, report)
+    stored = scene_at(1.0)
+
+    def encoded(found: Finding) -> bool:
+        return looks_encoded(stored.cropped(*found.window), found.kernel, zero)
+
+    done = 0.0
+    if plan is not SINGLE and zero <= 0:
+        done = 0.2
+        scouted = _find(scene_at(CAMERA_GAMMA), CAMERA_GAMMA, limit, SCOUT, report.part(0, done))
+    if not (done and encoded(scouted)):
+        found = _find(stored, 1.0, limit, plan, report.part(done, 0.8))
+        if not encoded(found):
+            return found
+        done = 0.8
+    return _find(scene_at(CAMERA_GAMMA), CAMERA_GAMMA, limit, plan, report.part(done, 1))
+
+
+def _find(scene: Scene, gamma: float, limit: int, plan: Plan, report: Reporter) -> Finding:
+    detail = Detail(scene)
+    rough = search(detail, limit, plan, report.part(0, 0.7))[:FINALISTS]
+    side = rough.shape[-1]
+    rows, columns = window(detail, plan, side)
+    level = Level(scene.cropped(rows, columns), side)
+    edges = np.linspace(0.7, 1, len(rough) + 1).tolist()
+    finalists = [
+        polished(
+            level, kernel, scene.noise, plan.polish, free=False, report=report.part(start, end)
+        )
+        for kernel, start, end in zip(rough, edges, edges[1:], strict=False)
+    ]
+    kernels = torch.stack([*finalists, on_canvas(rough.new_ones(1, 1), (side, side))])
+    costs = scores(Spectrum(level.scene, (side, side)), kernels)
+    ranking, order = (costs[:-1] - costs[-1]).sort(stable=True)
+    kernels = kernels[order]
+    matches = [overlap(kernels[0], kernel) for kernel in kernels]
+    agree = ranking.new_tensor([match for match, _ in matches]) > AGREEMENT
+    lined_up = [
+        _without_lens(normalised(shifted(kernel, *move)))
+        for kernel, (_, move) in zip(kernels, matches, strict=True)
+    ]
+    kept = agree & (ranking <= ranking[0] + SCORE_MARGIN)
+    return Finding(torch.stack(lined_up), ranking, kept, gamma, (rows, columns))
+
+
+def _without_lens(kernel: Tensor) -> Tensor:
+    area = 1 / float(kernel.square().sum())
+    variance = float(np.interp(area, SOFTNESS_AREAS, (LENS_SOFTNESS, 0)))
+    return thinned(kernel, variance) if variance else kernel

@@ -1,0 +1,46 @@
+"""Whether the blur acted on the stored values, or on the light before a camera encoded it."""
+
+from torch import Tensor
+from torch.nn.functional import max_pool2d
+
+from unblur.blur.kernels import on_canvas
+from unblur.blur.tone import Tone
+from unblur.measure.scene import Scene
+from unblur.restore.data import Data
+from unblur.restore.frame import LIGHT, Restorer
+from unblur.restore.variation import least_variation
+from unblur.search.level import Level
+
+CAMERA_GAMMA = 2.2
+#: Blur on stored values measures under 1.4, and a camera's mostly 1.7 to 2.9.
+THRESHOLD = 1.5
+#: Added to the brightness that the bend is divided by, since the expansion fails near black.
+TOE = 0.03
+
+
+def looks_encoded(scene: Scene, kernel: Tensor, zero: float) -> bool:
+    """Whether `scene`, in stored values on which 0 lies at `zero`, was blurred in linear light.
+
+    To second order, blur on ``x ** g`` gives ``k * x + (g - 1) * bend``, where the bend is the
+    variance of ``x`` under the kernel over twice its mean. No sharp picture can mimic that term at
+    the frequencies that the kernel removes, so ``g`` is found by regression there.
+    """
+    if zero > 0:  # light is never negative
+        return False
+    kernel = on_canvas(kernel, (max(kernel.shape),) * 2)
+    level, restorer = Level(scene, len(kernel)), Restorer.of(scene, kernel, LIGHT, Tone())
+    blur, spectrum, variance = level.blur, level.spectrum(kernel), restorer.noise**2
+    data = Data(scene.luma[None], kernel, scene.observed, scene.clipped)
+    sharp = least_variation(data, 2 * variance, restorer.energy, 14)[0].clamp(0, 1.2)
+    predicted = blur.transform(sharp) * spectrum
+    mean = blur.inverse(predicted)
+    spread = blur.inverse(blur.transform(sharp.square()) * spectrum) - mean.square()
+    bend = spread / (2 * (mean.clamp_min(0) - zero + TOE))
+    noise = variance * level.laplacian
+    removed = noise / (data.gain * restorer.energy + noise)
+    window = level.window * (1 - max_pool2d(level.clipped[None], 5, 1, 2)[0])
+    cause, effect = (
+        blur.inverse(each * removed) * window
+        for each in (blur.transform(bend), level.completed(predicted))
+    )
+    return bool((cause * effect).sum() > (THRESHOLD - 1) * cause.square().sum())
