@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from published_support import blurred, likeness, psnr, scene, task_of
+from published_support import HOOK, blurred, likeness, psnr, scene, task_of, tensor
 from scipy import ndimage
 
 from unblur.errors import InputError
@@ -50,6 +50,13 @@ def test_the_learned_kernel_deblurs_a_new_picture(trained):
     sharp, kernel = scene(seed=9), trained[0].kernel
     estimate = deep_url(task_of(blurred(sharp), kernel=kernel), SETTINGS)
     assert psnr(estimate.sharp[0], sharp) > psnr(blurred(sharp), sharp) + 6
+
+
+def test_a_star_comes_back_brighter_than_anything_in_the_input():
+    sharp = np.full((32, 32), 0.05)
+    sharp[10, 12] = 4
+    estimate = deep_url(task_of(blurred(sharp), kernel=tensor(HOOK)), SETTINGS)
+    assert float(estimate.sharp[0][0, 10, 12]) == pytest.approx(4, rel=0.1)
 
 
 def test_every_layer_shapes_the_output():

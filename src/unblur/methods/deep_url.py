@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import pad, softplus
 
 from unblur.methods.fitting import check_memory, fit, step_decay
 from unblur.methods.richardson_lucy import first_kernel, image_step, kernel_step
@@ -38,7 +38,10 @@ TV_SOFTNESS = 3e-3  # intensity; rounds TV's corner at about one 8-bit level
 
 OWN_SHARE = 0.5  # of a layer's weights against its input, which the paper's 1 all but discards
 DARK = 1e-3  # added to divisors; a smaller one lets black pixels swamp the gradient
-LOGIT_MARGIN = 0.02  # keeps the weights of black and white pixels off the sigmoid's flat ends
+
+# Image weights pass through a softplus, which has no ceiling: a sharp star outshines its blur.
+BRIGHTNESS_UNIT = 0.5  # the softplus's scale; gives about a sigmoid's slope in the middle greys
+DARKEST_START = 0.02  # keeps the weights of black pixels off its flat end
 
 # Converged: over this many epochs, the loss fell by less than this share of itself.
 PATIENCE, TOLERANCE = 20, 0.002
@@ -51,14 +54,15 @@ class Layer(nn.Module):
     def __init__(self, kernel: Tensor | None, sharp: Tensor) -> None:
         super().__init__()
         self.kernel_weights = None if kernel is None else nn.Parameter(kernel.log())
-        self.image_weights = nn.Parameter(sharp.logit(LOGIT_MARGIN))
+        start = sharp.clamp_min(DARKEST_START) / BRIGHTNESS_UNIT
+        self.image_weights = nn.Parameter(start.expm1().log())
 
     def forward(self, stack: Stack, kernel: Tensor, sharp: Tensor) -> tuple[Tensor, Tensor]:
         if self.kernel_weights is not None:
             own = self.kernel_weights.flatten().softmax(0).view_as(kernel)
             kernel = kernel_step(stack.blur(kernel.lerp(own, OWN_SHARE)), sharp, stack.blurry, DARK)
-        sharp = sharp.lerp(self.image_weights.sigmoid(), OWN_SHARE)
-        return kernel, image_step(stack.blur(kernel), sharp, stack.blurry, DARK).clamp_max(1)
+        sharp = sharp.lerp(BRIGHTNESS_UNIT * softplus(self.image_weights), OWN_SHARE)
+        return kernel, image_step(stack.blur(kernel), sharp, stack.blurry, DARK)
 
 
 class UnfoldedNetwork(nn.Module):
