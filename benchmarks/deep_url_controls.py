@@ -47,8 +47,9 @@ class PrintedNetwork(nn.Module):
         return h, x
 
 
-def trained_as_printed(network: nn.Module, stack: Stack, epochs: int) -> tuple[Tensor, Tensor]:
+def trained_as_printed(stack: Stack, epochs: int) -> tuple[Tensor, Tensor]:
     """Equation 6, by plain RMSprop."""
+    network = PrintedNetwork(stack)
 
     def loss(*_: object) -> tuple[Tensor, Tensor]:
         kernel, sharp = network()
@@ -63,10 +64,10 @@ def trained_as_printed(network: nn.Module, stack: Stack, epochs: int) -> tuple[T
 @torch.no_grad()
 def control(name: str, stack: Stack, epochs: int) -> tuple[Tensor, Tensor]:
     """The kernel and the sharp canvas of one row."""
-    with seeded(0):
-        network = PrintedNetwork(stack) if name == "printed" else UnfoldedNetwork(stack, LAYERS)
-    if name in ("printed", "printed-loss"):
-        return trained_as_printed(network, stack, epochs)
+    if name == "printed":
+        with seeded(0):
+            return trained_as_printed(stack, epochs)
+    network = UnfoldedNetwork(stack, LAYERS)
     if name == "untrained":
         for _ in range(epochs):
             network()
@@ -77,10 +78,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--epochs", type=int, default=250)
-    parser.add_argument("--rows", default="start,untrained,printed,printed-loss")
     options = parser.parse_args()
     torch.set_flush_denormal(True)  # the printed layers' gradients underflow, which is slow
-    for name in options.rows.split(","):
+    for name in ("start", "untrained", "printed"):
         scores = []
         for case in read_cases(options.folder, quick=True):
             pixels = read_colours(case.blurry)
