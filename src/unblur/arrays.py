@@ -10,13 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from unblur.blur.tone import Tone
 from unblur.errors import InputError
 from unblur.measure.scene import clipped_pixels
 
 SMALLEST_SIDE = 8
 MOST_CHANNELS = 4
-# A pedestal this many times the data's range would use up float32's digits, so it is taken off.
-LARGEST_PEDESTAL = 16
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Frame:
     Attributes
     ----------
     planes
-        (channels, height, width) float32 within [0, 1], without alpha, and 0 where missing.
+        (channels, height, width) float32 from 0 to 1, without alpha, and 0 where missing.
     mask
         (1, height, width) bool: False where a pixel is transparent or not finite.
     black, span
@@ -46,6 +45,13 @@ class Frame:
     def zero(self) -> float:
         """Where the source's 0 lies on the scale of `planes`."""
         return -self.black / self.span
+
+    @property
+    def white(self) -> float:
+        """Where the power of two above the data lies on the scale of `planes`: 256, 4096, 1..."""
+        floor = self.black + self.span * Tone(zero=self.zero).black
+        top = floor + 2 ** math.ceil(math.log2(self.black + self.span - floor) - 1e-6)
+        return (top - self.black) / self.span
 
     @cached_property
     def clipped(self) -> Tensor:
@@ -153,16 +159,13 @@ def _has_alpha(channels: NDArray[Any], asked: bool | Literal["auto"]) -> bool:
 
 
 def _scale(values: NDArray[Any]) -> tuple[float, float]:
-    """Black and span: zero, and the power of two above the data, as 8, 12 and 16 bits have it."""
+    """The lowest value and the range, so that the planes are the same whatever the units."""
     if values.size == 0:
         return 0.0, 1.0
     low, high = float(values.min()), float(values.max())
     if max(-low, high) > 1e300:
         raise InputError("Pixel values must be smaller than 1e300.")
-    black = low if low < 0 or low > LARGEST_PEDESTAL * (high - low) else 0.0
-    if values.dtype.kind == "f":
-        return black, 2.0 ** math.ceil(math.log2(high - black or 1))
-    return black, max(2.0 ** int(high - black).bit_length() - 1, 1)
+    return low, high - low or abs(low) or 1.0
 
 
 def _exact_float(dtype: np.dtype[Any]) -> type[np.floating]:

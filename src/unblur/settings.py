@@ -54,7 +54,7 @@ class DebidSettings:
     pixel_weight: float = 0.02
     kernel_weight: float = 0.1
     kernel_weight_spread: float = 0.05
-    sparsity: float = 1.0
+    sparsity: float = 0.6
     centring: bool = True
     shuffle: bool = True
     leaky: bool | None = True

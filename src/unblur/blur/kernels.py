@@ -1,5 +1,7 @@
 """Kernel geometry. A kernel is (..., h, w) with odd sides and its origin in the middle."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -26,6 +28,19 @@ def centroid(kernel: Tensor) -> tuple[Tensor, Tensor]:
     return mass.sum(-1) @ offsets(height, kernel), mass.sum(-2) @ offsets(width, kernel)
 
 
+def axes(kernel: Tensor) -> tuple[float, float, float]:
+    """One kernel's standard deviation along and across its longest axis, and that axis's angle.
+
+    The angle is in degrees, anticlockwise of level.
+    """
+    sides = zip(kernel.shape, centroid(kernel), strict=True)
+    places = torch.cartesian_prod(*(offsets(side, kernel) - middle for side, middle in sides))
+    moments = places.T @ (places * kernel.flatten()[:, None])
+    variances, directions = torch.linalg.eigh(moments.cpu())
+    (short, long), (down, right) = variances.clamp_min(0).sqrt().tolist(), directions[:, 1].tolist()
+    return long, short, math.degrees(math.atan2(-down, right))
+
+
 def on_canvas(kernel: Tensor, shape: Shape) -> Tensor:
     """Padded with zeros, or cropped, to `shape`, with the origin kept at ``side // 2``."""
     (height, width), (rows, columns) = plane_shape(kernel), shape
@@ -36,12 +51,6 @@ def on_canvas(kernel: Tensor, shape: Shape) -> Tensor:
 def shifted(planes: Tensor, down: int, right: int) -> Tensor:
     """Moved by whole pixels, with zeros coming in."""
     return pad(planes, (right, -right, down, -down))
-
-
-def centred(kernel: Tensor) -> Tensor:
-    """One 2-D kernel, moved by whole pixels so that its centroid is nearest the origin."""
-    down, right = centroid(kernel)
-    return normalised(shifted(kernel, -round(float(down)), -round(float(right))))
 
 
 def trimmed(kernel: Tensor) -> Tensor:

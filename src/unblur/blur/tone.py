@@ -4,39 +4,42 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+#: On a pedestal this many times the data's range any curve is straight, and float32 runs out.
+LARGEST_PEDESTAL = 100
+
 
 @dataclass(frozen=True)
 class Tone:
-    """The curve ``value ** gamma``, scaled to keep 0 and 1 fixed. Negative values are mirrored.
+    """The curve ``(value / peak) ** gamma``, for planes that run from 0 to 1.
 
     Attributes
     ----------
     zero
-        Where the value 0 lies on the planes' scale.
+        Where the value 0 lies on the planes' scale. If the data go below it, their lowest value
+        stands for no light instead.
     """
 
     gamma: float = 1.0
     zero: float = 0.0
 
     def linear(self, stored: Tensor) -> Tensor:
-        """The light that gave these values."""
+        """The light that gave these values. For a gamma of 1, the values themselves."""
         if self.gamma == 1:
             return stored
-        low, span = self._ends()
-        return _signed_power(stored - self.zero, self.gamma).sub_(low).div_(span)
+        return _power((stored - self.black).div_(1 - self.black), self.gamma)
 
     def stored(self, linear: Tensor) -> Tensor:
         """Undoes `linear`."""
         if self.gamma == 1:
             return linear
-        low, span = self._ends()
-        return _signed_power(linear * span + low, 1 / self.gamma).add_(self.zero)
+        return _power(linear, 1 / self.gamma).mul_(1 - self.black).add_(self.black)
 
-    def _ends(self) -> tuple[float, float]:
-        low, high = (end * abs(end or 1) ** (self.gamma - 1) for end in (-self.zero, 1 - self.zero))
-        return low, high - low
+    @property
+    def black(self) -> float:
+        """The stored value of no light."""
+        return min(max(self.zero, -LARGEST_PEDESTAL), 0)
 
 
-def _signed_power(values: Tensor, exponent: float) -> Tensor:
+def _power(values: Tensor, exponent: float) -> Tensor:
     # As exp and log, which are several times faster than pow on a CPU.
-    return values.abs().clamp_min_(1e-12).log_().mul_(exponent).exp_().copysign_(values)
+    return values.clamp_min(1e-12).log_().mul_(exponent).exp_()

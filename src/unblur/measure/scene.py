@@ -17,8 +17,19 @@ NOISE_BLOCK = 8  # pixels a side
 # Detail only adds to a block's roughness, so the noise is read from the quieter blocks. This
 # quantile of pure Gaussian noise's roughness is the second figure times its standard deviation.
 NOISE_QUANTILE, NOISE_QUANTILE_GAIN = 0.3, 0.89
-# As a share of the picture's range. Rounding to 8 bits is about five times this.
-LEAST_NOISE = 2e-4
+# JPEG and demosaicing remove the finest noise and leave a coarser grain, which shows at half size.
+# Blurred detail shows there too, but is this many times rougher again at quarter size.
+DETAIL_GROWTH = 4.0
+# Compression errs more in busy blocks than in the quiet ones measured, so the grain counts extra.
+BUSY_GRAIN = 1.5
+MOST_GRAIN = 4  # times the finest noise
+# As a share of the picture's range.
+LEAST_NOISE = 1e-5
+# Data with few distinct values are snapped to this many levels. That takes out the last bits, in
+# which copies of one picture in other units differ, and which the search would amplify.
+LEVELS = 8192
+# Rounding is noise too, but values further apart than this are a drawing's, not a sensor's.
+COARSEST_STEP = 1 / 128
 # Fewer pixels than this at a channel's maximum are a chance peak, not a clipping level.
 PILE_UP = 8
 
@@ -45,11 +56,20 @@ class Scene:
     @staticmethod
     def of(planes: Tensor, mask: Tensor, clipped: Tensor, tone: Tone = Tone()) -> Scene:
         """From (channels, H, W) `planes` and `clipped`, and a (1, H, W) `mask`."""
-        luma, observed = torch.zeros_like(planes[0]), mask[0].float()
+        observed, anywhere = mask[0].float(), clipped.any(0)
+        usable = observed * ~anywhere
+        sample = planes[:, :: len(observed) // 512 + 1, :: observed.shape[1] // 512 + 1]
+        levels = (sample * LEVELS).round_().unique()
+        rounding = float(levels.diff().min()) / LEVELS if len(levels) > 1 else 0
+        luma = torch.zeros_like(observed)
         for plane in planes:
-            luma.add_(tone.linear(plane), alpha=1 / len(planes))
-        noise = noise_level(luma, observed * ~clipped.any(0))
-        return Scene(filled(luma, observed), observed, clipped.any(0) * observed, noise)
+            snapped = (plane * LEVELS).round_().div_(LEVELS) if rounding > 2 / LEVELS else plane
+            luma.add_(tone.linear(snapped), alpha=1 / len(planes))
+        least = (
+            min(rounding, COARSEST_STEP) / (12 * len(planes)) ** 0.5 if rounding > 2 / LEVELS else 0
+        )
+        noise = max(noise_level(luma, usable), least if tone.gamma == 1 else 0)
+        return Scene(filled(luma, observed), observed, anywhere * observed, noise)
 
     @property
     def shape(self) -> Shape:
@@ -104,17 +124,34 @@ def clipped_pixels(planes: Tensor) -> Tensor:
 
 
 def noise_level(plane: Tensor, usable: Tensor) -> float:
-    """The standard deviation of white noise, from the finest detail, which blur removes first."""
+    """The standard deviation of the noise, from the finest detail, which blur removes first."""
     least = LEAST_NOISE * float(plane.max() - plane.min()) + 1e-12
-    side = min(NOISE_BLOCK, *(n - 2 for n in plane.shape))
-    finest = plane.diff(n=2, dim=0).diff(n=2, dim=1).square_() / 36
-    roughness = avg_pool2d(finest[None], side).sqrt()
-    whole = avg_pool2d(usable[None], side + 2, side) == 1
-    # Blocks with no roughness at all are crushed or synthetic, and say nothing about the rest.
-    samples = roughness[whole & (roughness > least / 10)]
-    if len(samples) == 0:
+    fine = _roughness(plane, usable, least / 10)
+    if len(fine) == 0:
         return least
-    return max(float(samples.quantile(NOISE_QUANTILE)) / NOISE_QUANTILE_GAIN, least)
+    noise = float(fine.quantile(NOISE_QUANTILE)) / NOISE_QUANTILE_GAIN
+    halved, quartered = (
+        step
+        * _roughness(
+            avg_pool2d(plane[None], step)[0], avg_pool2d(usable[None], step)[0], least / 10
+        )
+        if min(plane.shape) >= 8 * NOISE_BLOCK
+        else fine[:0]
+        for step in (2, 4)
+    )
+    if len(halved) and len(quartered):
+        detail = quartered.quantile(0.1) / DETAIL_GROWTH
+        grain = float((halved.quantile(0.1) ** 2 - detail**2).clamp_min(0).sqrt())
+        noise = min(noise + BUSY_GRAIN * max(grain - noise, 0), MOST_GRAIN * noise)
+    return max(noise, least)
+
+
+def _roughness(plane: Tensor, usable: Tensor, least: float) -> Tensor:
+    """Each usable block's finest detail. A block with none is crushed or synthetic: left out."""
+    side = min(NOISE_BLOCK, *(n - 2 for n in plane.shape))
+    finest = plane.diff(n=2, dim=0).diff(n=2, dim=1).square_()
+    roughness = avg_pool2d(finest[None], side).sqrt() / 6
+    return roughness[(avg_pool2d(usable[None], side + 2, side) == 1) & (roughness > least)]
 
 
 def filled(planes: Tensor, observed: Tensor) -> Tensor:

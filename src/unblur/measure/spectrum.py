@@ -10,14 +10,17 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from unblur.blur.differences import frequencies, laplacian
-from unblur.blur.operator import Shape, fast_shape, power, to_spectrum
+from unblur.blur.operator import Shape, fast_shape, plane_shape, power, to_spectrum
 from unblur.measure.scene import Scene
 
 DIRECTIONS = 24  # enough to follow the ridges that straight lines leave in a spectrum
 SAMPLES = 8000  # frequencies that the model is fitted to
 FIT_STEPS = 10
+CELL = 6  # pixels over which it fades out round what it avoids, three times over
+MOST_AVOIDED = 0.2  # share of the pixels; more would leave too little
 TAPER = 0.15  # share of each side over which the picture fades out
 # Periods over 140 px: too few of them fit in a picture to say anything. In units of the Laplacian.
 LOWEST = 0.002
@@ -47,10 +50,17 @@ def fade(side: int, width: float, like: Tensor) -> Tensor:
     return ((inside / width).clamp_max(1) * math.pi / 2).sin().square()
 
 
-def periodogram(scene: Scene, grid: Shape) -> Tensor:
-    """The power of the scene's gradients on a half spectrum. Its mean is their energy."""
+def periodogram(scene: Scene, grid: Shape, avoid: Tensor | None = None) -> Tensor:
+    """The power of the scene's gradients on a half spectrum. Its mean is their energy.
+
+    The window fades out toward the borders, and toward the pixels where `avoid` is 1.
+    """
     luma, (height, width) = scene.luma, scene.shape
     window = fade(height - 1, TAPER * height, luma)[:, None] * fade(width - 1, TAPER * width, luma)
+    if avoid is not None:
+        cells = max_pool2d(max_pool2d(avoid[None, None], CELL, ceil_mode=True), 3, 1, 1)
+        near = avg_pool2d(max_pool2d(cells, 3, 1, 1), 3, 1, 1, count_include_pad=False)
+        window = window * (1 - interpolate(near, window.shape, mode="bilinear")[0, 0]) + 1e-6
     steps = torch.stack([luma.diff(dim=0)[:, :-1], luma.diff(dim=1)[:-1]]) * window
     return power(torch.fft.rfft2(steps, s=grid)).sum(0) / window.square().sum()
 
@@ -77,7 +87,7 @@ class Fit:
 class Spectrum:
     """A scene's periodogram at a fixed sample of frequencies, denser where they are low."""
 
-    def __init__(self, scene: Scene, least: Shape = (0, 0)) -> None:
+    def __init__(self, scene: Scene, least: Shape = (0, 0), avoid: Tensor | None = None) -> None:
         height, width = map(max, scene.shape, least)
         self.grid = fast_shape((height, width))
         square = laplacian(self.grid, scene.luma).flatten()
@@ -87,7 +97,7 @@ class Spectrum:
         self.square = square[self.chosen]
         self.noise = scene.noise**2
         # In units of the noise, which keeps every figure well inside float32's range.
-        self.power = periodogram(scene, self.grid).flatten()[self.chosen] / self.noise
+        self.power = periodogram(scene, self.grid, avoid).flatten()[self.chosen] / self.noise
         self.basis = smooth_basis(self.grid, scene.luma, self.chosen, 3)
 
     def fit(self, kernels: Tensor) -> Fit:
@@ -114,3 +124,11 @@ class Spectrum:
         middle = (self.square > MIDDLE[0]) & (self.square < MIDDLE[1])
         harm = (leak * sharp / self.square)[:, middle].median(1).values * self.noise
         return Fit((self.power / model + model.log()).mean(1), leak[:, 0].sqrt(), harm.sqrt())
+
+
+def misfit(scene: Scene, kernel: Tensor) -> float:
+    """One kernel's `Fit.misfit`, leaving out lights and holes if they are what spoils the fit."""
+    spoilt = 1 - scene.observed + scene.clipped
+    choices = (None, spoilt) if 0 < spoilt.mean() < MOST_AVOIDED else (None,)
+    shape = plane_shape(kernel)
+    return min(float(Spectrum(scene, shape, avoid).fit(kernel[None]).misfit) for avoid in choices)

@@ -10,10 +10,10 @@ from unblur.blur.kernels import centroid, on_canvas, shifted, trimmed
 from unblur.blur.tone import Tone
 from unblur.measure.region import Detail
 from unblur.measure.scene import Scene
-from unblur.methods.debid.guided import NETWORK_PIXELS, Picture, refined
+from unblur.methods.debid.guided import KERNEL_STEPS, NETWORK_PIXELS, STEPS, Picture, refined
 from unblur.options import Options
 from unblur.pipeline.outcome import Outcome
-from unblur.pipeline.scenes import cut, longest_blur, scene_of
+from unblur.pipeline.scenes import longest_blur, scene_of
 from unblur.pipeline.verdict import GIVEN, after_search, before_search
 from unblur.progress import Reporter
 from unblur.restore.frame import FULL, LIGHT, Restorer
@@ -45,7 +45,7 @@ def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
         SINGLE if fast else THOROUGH,
         estimating.part(0, 0.6 if networks else 1, "Searching for the blur"),
     )
-    verdict = after_search(found)
+    verdict = after_search(scene.cropped(*found.window), found)
     region = _in_frame(found.window, options.region) if len(frames) == 1 else options.region
     outcome = Outcome(verdict, identity, found.gamma, None, region, _hypotheses(found))
     if verdict.status != "deblurred":
@@ -68,20 +68,26 @@ def with_kernel(
     """Only the restorer."""
     compact = trimmed(kernel)
     if gamma is None:
-        scene = _best_part(scene_of(frames, options.region), compact)
+        scene = scene_of(frames, options.region)
+        scene = scene.cropped(*_best_part(scene, compact))
         gamma = CAMERA_GAMMA if looks_encoded(scene, compact, frames[0].zero) else 1.0
     sharp = None if compact.numel() == 1 else _restored(frames, compact, gamma, options, report)
     return Outcome(GIVEN, kernel, gamma, sharp)
 
 
-def _best_part(scene: Scene, kernel: Tensor) -> Scene:
-    return scene.cropped(*window(Detail(scene), THOROUGH, max(kernel.shape)))
+def _best_part(scene: Scene, kernel: Tensor) -> tuple[slice, slice]:
+    return window(Detail(scene), THOROUGH, max(kernel.shape))
 
 
 def _restorer(frame: Frame, kernel: Tensor, gamma: float, options: Options) -> Restorer:
     effort = LIGHT if options.method == "fast" else FULL
-    scene = _best_part(scene_of([frame], options.region), kernel)
-    restorer = Restorer.of(scene, kernel, effort, Tone(gamma, frame.zero))
+    scene = scene_of([frame], options.region)
+    part = _best_part(scene, kernel)
+    scene = scene.cropped(*part)
+    linear = scene if gamma == 1 else scene_of([frame], _in_frame(part, options.region), gamma)
+    restorer = Restorer.of(scene, linear, kernel, effort, Tone(gamma, frame.zero))
+    if options.kernel is None:
+        restorer = restorer.doubting(scene.noise)
     return replace(restorer, noise=restorer.noise / max(options.strength, 1))
 
 
@@ -108,16 +114,17 @@ def _with_networks(
     whole = options.region is None and sum(frame.mask.numel() for frame in frames) <= NETWORK_PIXELS
     pictures = []
     for frame in frames if whole else frames[:1]:
-        planes = [cut(each, options.region) for each in (frame.planes, frame.mask, frame.clipped)]
-        if not whole:
-            scene = scene_of([frame], options.region)
-            rows, columns = Detail(scene).best(max(NETWORK_PIXELS, 9 * kernels[0].numel()))
-            planes = [each[:, rows, columns] for each in planes]
-        blurry, mask, clipped = planes
         restorer = _restorer(frame, kernels.mean(0), gamma, options)
-        pictures.append(Picture(blurry, mask, clipped, restorer))
+        if whole:
+            pictures.append(Picture(frame.planes, frame.mask, frame.clipped, restorer))
+        else:
+            scene = scene_of([frame], options.region)
+            part = scene.cropped(*Detail(scene).best(max(NETWORK_PIXELS, 9 * kernels[0].numel())))
+            planes = part.luma[None], part.observed[None] > 0, part.clipped[None] > 0
+            pictures.append(Picture(*planes, restorer))
+    steps = options.steps or (STEPS if whole else KERNEL_STEPS)
     settings = options.settings if isinstance(options.settings, DebidSettings) else DebidSettings()
-    estimate = refined(pictures, kernels, settings, options.steps, options.seed, report)
+    estimate = refined(pictures, kernels, settings, steps, options.seed, report)
     return estimate.kernel, list(estimate.sharp) if whole else None
 
 

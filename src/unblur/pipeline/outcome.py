@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from unblur.arrays import Frame
-from unblur.blur.tone import Tone
 from unblur.pipeline.verdict import Verdict
 from unblur.result import Hypothesis, Region, Result
 
@@ -32,7 +31,7 @@ class Outcome:
             if self.sharp is not None and strength > 0:
                 planes = self.sharp[at]
                 if frame.zero <= 0:
-                    _remove_negative_light(planes, Tone(self.gamma, frame.zero))
+                    _remove_negative_light(planes, frame.zero)
                 planes.lerp_(frame.planes, 1 - min(strength, 1))
             kernel = self.kernel.numpy(force=True).copy()
             verdict, evidence = self.verdict, (self.region, self.hypotheses)
@@ -43,10 +42,9 @@ class Outcome:
         return results
 
 
-def _remove_negative_light(planes: Tensor, tone: Tone) -> None:
+def _remove_negative_light(planes: Tensor, zero: float) -> None:
     """Data that had no negative values get none, and each channel keeps its total light."""
     for plane in planes:
-        light = tone.linear(plane) - tone.linear(plane.new_tensor(tone.zero))
-        total, positive = light.sum(), light.clamp_min_(0).sum()
-        gain = torch.nan_to_num(total / positive, 1.0).clamp(0.5, 1) ** (1 / tone.gamma)
-        plane.sub_(tone.zero).clamp_min_(0).mul_(gain).add_(tone.zero)
+        if plane.min() < zero:
+            total = plane.sub_(zero).sum()
+            plane.clamp_min_(0).mul_((total / plane.sum()).nan_to_num(1).clamp(0.5, 1)).add_(zero)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from torch import Tensor
+
 from unblur.arrays import Frame
 from unblur.blur.tone import Tone
 from unblur.measure.region import Detail
@@ -32,12 +34,8 @@ def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
     """With a region, the method finds the kernel there and the restorer does the frames."""
     gamma = 1.0 if options.gamma == "auto" else float(options.gamma)
     region = options.region if options.kernel is None else None
-    tones = [Tone(gamma, frame.zero) for frame in frames]
     task = Task(
-        tuple(
-            tone.linear(cut(frame.planes, region))
-            for frame, tone in zip(frames, tones, strict=True)
-        ),
+        tuple(_linear(cut(frame.planes, region), frame, gamma) for frame in frames),
         tuple(cut(frame.mask, region).float() for frame in frames),
         _kernel_size(frames, options),
         options.kernel,
@@ -49,8 +47,21 @@ def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
     if region is not None:
         outcome = with_kernel(frames, estimate.kernel, gamma, options, report.part(0.9, 1))
         return replace(outcome, verdict=COMPUTED, region=region)
-    sharp = [tone.stored(each) for each, tone in zip(estimate.sharp, tones, strict=True)]
+    sharp = [
+        _stored(each, frame, gamma) for each, frame in zip(estimate.sharp, frames, strict=True)
+    ]
     return Outcome(COMPUTED, estimate.kernel, gamma, sharp)
+
+
+def _linear(planes: Tensor, frame: Frame, gamma: float) -> Tensor:
+    """On the papers' scale, from black to white, where a sharp picture has room to be brighter."""
+    black = Tone(gamma, frame.zero).black
+    return Tone(gamma).linear((planes - black) / (frame.white - black))
+
+
+def _stored(linear: Tensor, frame: Frame, gamma: float) -> Tensor:
+    black = Tone(gamma, frame.zero).black
+    return Tone(gamma).stored(linear) * (frame.white - black) + black
 
 
 def _estimate(task: Task, options: Options) -> Estimate:

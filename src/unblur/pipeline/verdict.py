@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-
-from unblur.blur.kernels import centroid, offsets
+from unblur.blur.kernels import axes
 from unblur.measure.scene import Scene
 from unblur.result import Status
 from unblur.search.finding import Finding
@@ -15,9 +12,16 @@ from unblur.search.kernel_step import extent
 SMALLEST_SIDE = 48
 #: Structure must stand this far above the noise, in amplitude, at half resolution.
 LEAST_CONTRAST = 1.3
-#: A blur whose standard deviation is under this many pixels in every direction is a lens's own.
-LEAST_SPREAD = 1.0
-LEAST_GAIN = -0.01
+#: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
+LEAST_SPREAD = 0.6
+#: A score under the first figure proves a blur; one over the second rules the kernel out.
+CONVINCING, IMPLAUSIBLE = -0.06, 0.045
+#: Without that proof, a kernel with this much of its mass in one pixel has found nothing...
+DOT = 0.34
+#: ...and a picture is sharp if halving it raises its gradients' energy less than this.
+SHARP_GROWTH = 1.5
+#: A dot with a trail this wide, in a picture that is not sharp, is a search that failed.
+TRAIL_SPREAD = 2.5
 
 
 @dataclass(frozen=True)
@@ -57,25 +61,18 @@ def before_search(scene: Scene) -> Verdict | None:
     return None
 
 
-def after_search(found: Finding) -> Verdict:
-    """What the search's best kernel amounts to."""
-    kernel = found.kernel
-    if spread(kernel) < LEAST_SPREAD:
+def after_search(scene: Scene, found: Finding) -> Verdict:
+    """What the search's best kernel amounts to, on the part of the scene that it was fitted to."""
+    kernel, score = found.kernel, float(found.scores[0])
+    width, doubtful = axes(kernel)[0], score > CONVINCING
+    dot = doubtful and bool(kernel.max() > DOT)
+    whole, halved = (each.energy - 4 * each.noise**2 for each in (scene, scene.zoomed(0.5)))
+    crisp = doubtful and halved < SHARP_GROWTH * whole
+    if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD):
         return SHARP
-    if found.scores[0] > -LEAST_GAIN:
+    if dot or score > IMPLAUSIBLE:
         return _uncertain(
             "No single blur explains it",
             "Try a region with clear edges and no bright lights, or a kernel size",
         )
     return Verdict("deblurred", f"Removed a blur {extent(kernel)} px across.")
-
-
-def spread(kernel: Tensor) -> float:
-    """A kernel's standard deviation along its longest axis, in pixels."""
-    axes = (
-        offsets(side, kernel) - middle
-        for side, middle in zip(kernel.shape, centroid(kernel), strict=True)
-    )
-    places = torch.cartesian_prod(*axes)
-    moments = places.T @ (places * kernel.flatten()[:, None])
-    return float(torch.linalg.eigvalsh(moments.cpu())[-1].sqrt())

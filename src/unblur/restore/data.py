@@ -25,6 +25,11 @@ class Data:
         self.predicted = self.blurry.clone()
         self.multiplier = torch.zeros_like(self.blurry)
 
+    def removed(self, variance: float, energy: float) -> Tensor:
+        """A half spectrum, near 1 where the blur has sunk a picture of this `energy` in the noise."""
+        noise = variance * self.laplacian
+        return noise / (self.gain * energy + noise)
+
     def step(self, pull: Tensor, stiffness: Tensor, penalty: float, relaxation: float) -> Tensor:
         """The sharp picture under a quadratic prior ``x' stiffness x / 2 - pull' x``.
 

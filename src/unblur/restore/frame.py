@@ -1,17 +1,18 @@
 """Non-blind restoration of a whole frame, in overlapping tiles."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import torch
 from torch import Tensor
 
-from unblur.blur.operator import plane_shape
+from unblur.blur.operator import Blur
 from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene
-from unblur.measure.spectrum import Spectrum, fade
+from unblur.measure.spectrum import fade, misfit
 from unblur.progress import SILENT, Reporter
+from unblur.restore.agreement import agreement
 from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
 from unblur.restore.variation import least_variation
@@ -19,7 +20,13 @@ from unblur.restore.variation import least_variation
 #: A tile's side, unless the kernel needs more. Larger tiles fall out of the processor's cache.
 TILE = 1100
 #: How much of the kernel's measured misfit counts as noise.
-MISFIT_WEIGHT = 0.8
+MISFIT_WEIGHT = 0.7
+#: Over the typical sharp gradient. With less noise than this the margins converge too slowly.
+LEAST_NOISE = 0.004
+#: The same for an estimated kernel, which was fitted to the spectrum and so hides its misfit.
+ESTIMATE_ERROR = 0.015
+#: Pixels that agree less than this with the kernel are solved for as missing, or they would ring.
+LEAST_AGREEMENT = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,15 @@ class Effort:
 
     variation: int
     patches: int
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A sharp tile in linear light on its operator's grid, and how well the kernel fits, 0 to 1."""
+
+    sharp: Tensor
+    blur: Blur
+    fits: Tensor
 
 
 LIGHT, FULL = Effort(8, 3), Effort(20, 14)
@@ -43,6 +59,8 @@ class Restorer:
         The standard deviation of the noise in the channels' mean, with the kernel's misfit.
     energy
         The mean squared gradient expected of the sharp picture's mean channel.
+    sensor_noise
+        The noise without the misfit. If set, parts that the kernel does not fit are left alone.
     """
 
     kernel: Tensor
@@ -50,13 +68,20 @@ class Restorer:
     energy: float
     effort: Effort = FULL
     tone: Tone = Tone()
+    sensor_noise: float | None = None
 
     @staticmethod
-    def of(scene: Scene, kernel: Tensor, effort: Effort, tone: Tone) -> "Restorer":
-        """Set from the scene's noise, and from how well the kernel fits its spectrum."""
-        misfit = Spectrum(scene, plane_shape(kernel)).fit(kernel[None]).misfit
-        noise = math.hypot(scene.noise, MISFIT_WEIGHT * float(misfit))
-        return Restorer(kernel, noise, float(scene.sharp_energy(kernel)), effort, tone)
+    def of(scene: Scene, linear: Scene, kernel: Tensor, effort: Effort, tone: Tone) -> "Restorer":
+        """Set from a scene's noise, and from how well the kernel fits it in `linear` light."""
+        error = misfit(linear, kernel) * math.sqrt(scene.energy / (linear.energy or 1))
+        energy = float(scene.sharp_energy(kernel))
+        noise = max(math.hypot(scene.noise, MISFIT_WEIGHT * error), LEAST_NOISE * energy**0.5)
+        return Restorer(kernel, noise, energy, effort, tone)
+
+    def doubting(self, sensor_noise: float) -> "Restorer":
+        """For an estimated kernel: never quite exact, and applied only where it fits."""
+        noise = max(self.noise, ESTIMATE_ERROR * self.energy**0.5)
+        return replace(self, noise=noise, sensor_noise=sensor_noise)
 
     def __call__(
         self, blurry: Tensor, observed: Tensor, clipped: Tensor, report: Reporter = SILENT
@@ -71,24 +96,36 @@ class Restorer:
         tiles = list(product(*spans))
         for done, ((rows, down), (columns, across)) in enumerate(tiles):
             report(done / len(tiles), self.kernel)
-            parts = (each[:, rows, columns] for each in (blurry, observed, clipped))
-            data, canvas = self.solve(*parts, colours)
-            sharp[:, rows, columns].addcmul_(
-                self.tone.stored(data.blur.crop(canvas)), down[:, None] * across
-            )
+            parts = [each[:, rows, columns] for each in (blurry, observed, clipped)]
+            tile = self.solve(parts[0], parts[1], parts[2], colours)
+            restored = self.finish(tile, tile.blur.crop(tile.sharp), parts[0])
+            sharp[:, rows, columns].addcmul_(restored, down[:, None] * across)
         report(1.0, self.kernel)
         return sharp
 
-    def solve(
-        self, blurry: Tensor, observed: Tensor, clipped: Tensor, colours: Tensor
-    ) -> tuple[Data, Tensor]:
-        """One tile in linear light, on its operator's grid."""
-        data = Data(self.tone.linear(blurry), self.kernel, observed, clipped)
+    def solve(self, blurry: Tensor, observed: Tensor, clipped: Tensor, colours: Tensor) -> Tile:
+        """One tile."""
         # The strongest colour carries the channels' sum, over the root of their number.
         variance, energy = self.noise**2 * len(blurry), self.energy * len(blurry)
-        first = least_variation(data, variance, energy, self.effort.variation)
-        steps = self.effort.patches
-        return data, sparse_patches(data, first, colours, self.tone, variance, energy, steps)
+
+        def first_stage(usable: Tensor) -> tuple[Data, Tensor]:
+            data = Data(self.tone.linear(blurry), self.kernel, usable, clipped)
+            return data, least_variation(data, variance, energy, self.effort.variation)
+
+        data, sharp = first_stage(observed)
+        fits = blurry.new_ones(())
+        if self.sensor_noise is not None:
+            fits = agreement(data, sharp, self.tone, self.noise**2 / self.energy, self.sensor_noise)
+            if 0.01 < (fits < LEAST_AGREEMENT).float().mean() < 0.99:
+                data, sharp = first_stage(observed * (fits >= LEAST_AGREEMENT))
+        sharp = sparse_patches(
+            data, sharp, colours, self.tone, variance, energy, self.effort.patches
+        )
+        return Tile(sharp, data.blur, fits)
+
+    def finish(self, tile: Tile, sharp: Tensor, blurry: Tensor) -> Tensor:
+        """Stored values: `sharp`, in linear light, where the kernel fits, and `blurry` elsewhere."""
+        return torch.lerp(blurry, self.tone.stored(sharp), tile.fits)
 
 
 def principal_colours(planes: Tensor) -> Tensor:

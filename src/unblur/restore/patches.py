@@ -17,23 +17,23 @@ LATTICES = [divmod(at, SIDE) for at in (0, 10, 7, 13, 2, 8, 5, 15, 9, 3, 14, 4, 
 #: Lattices in each step, and in the last, whose blockiness no later step would average out.
 PER_STEP, LAST_STEP = 2, 8
 #: The first and last ADMM penalty on the data.
-PENALTIES = 0.1, 1.0
+PENALTIES = 0.07, 0.7
 RELAXATION = 1.9
 #: The first and last threshold over the typical gradient, each as a factor and a power of the
 #: share of the gradients' energy that the blur and the noise leave unknown.
-THRESHOLDS = (1.9, 0.24), (0.46, 0.35)
+THRESHOLDS = (2.1, 0.25), (0.5, 0.34)
 #: How firmly the picture is tied to its denoised self, over (noise / threshold)^2.
-COUPLING = 2.0
+COUPLING = 2.6
 #: The shares of the removed detail, and of the last change, that the next step starts from.
-FEEDBACK, MOMENTUM = 0.2, 0.23
+FEEDBACK, MOMENTUM = 0.29, 0.25
 #: The share of its neighbours' energy that counts for a coefficient.
 NEIGHBOURS = 0.08
 #: Evidence for detail: in the main colour from the others; in the others from it and themselves.
 MAIN_FROM_OTHERS, OTHERS_FROM_MAIN, OTHERS_OWN = 0.5, 0.045, 0.6
 #: Between a Wiener gain (large) and a garrotte (0).
-SOFTNESS = 0.45
+SOFTNESS = 0.65
 #: Light added under the tone curve, whose slope at black would magnify every error there.
-TOE = 0.01
+TOE = 0.016
 
 
 def sparse_patches(

@@ -7,14 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unblur.blur.kernels import normalised, on_canvas, overlap, shifted
+from unblur.blur.kernels import normalised, overlap, shifted
 from unblur.measure.region import Detail
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
 from unblur.progress import Reporter
-from unblur.search.gamma import CAMERA_GAMMA, looks_encoded
+from unblur.search.shapes import simple_shape
+from unblur.search.gamma import CAMERA_GAMMA, could_be_encoded, looks_encoded
 from unblur.search.hypotheses import SCOUT, SINGLE, Plan, scores, search, window
-from unblur.search.kernel_step import thinned
+from unblur.search.kernel_step import pruned, thinned
 from unblur.search.level import Level
 from unblur.search.likelihood import polished
 
@@ -76,7 +77,7 @@ def find_blur(
         return looks_encoded(stored.cropped(*found.window), found.kernel, zero)
 
     done = 0.0
-    if plan is not SINGLE and zero <= 0:
+    if plan is not SINGLE and could_be_encoded(zero):
         done = 0.2
         scouted = _find(scene_at(CAMERA_GAMMA), CAMERA_GAMMA, limit, SCOUT, report.part(0, done))
     if not (done and encoded(scouted)):
@@ -100,10 +101,15 @@ def _find(scene: Scene, gamma: float, limit: int, plan: Plan, report: Reporter) 
         )
         for kernel, start, end in zip(rough, edges, edges[1:], strict=False)
     ]
-    kernels = torch.stack([*finalists, on_canvas(rough.new_ones(1, 1), (side, side))])
-    costs = scores(Spectrum(level.scene, (side, side)), kernels)
-    ranking, order = (costs[:-1] - costs[-1]).sort(stable=True)
+    spectrum = Spectrum(level.scene, (side, side))
+    kernels = torch.stack(finalists)
+    ranking, order = scores(spectrum, kernels).sort(stable=True)
     kernels = kernels[order]
+    if (shape := simple_shape(spectrum, kernels[0])) is not None:
+        score = scores(spectrum, shape[None]).minimum(ranking[:1])
+        kept = torch.arange(len(kernels) + 1, device=shape.device) == 0
+        kernels, ranking = torch.cat([shape[None], kernels]), torch.cat([score, ranking])
+        return Finding(kernels, ranking, kept, gamma, (rows, columns))
     matches = [overlap(kernels[0], kernel) for kernel in kernels]
     agree = ranking.new_tensor([match for match, _ in matches]) > AGREEMENT
     lined_up = [
@@ -117,4 +123,4 @@ def _find(scene: Scene, gamma: float, limit: int, plan: Plan, report: Reporter) 
 def _without_lens(kernel: Tensor) -> Tensor:
     area = 1 / float(kernel.square().sum())
     variance = float(np.interp(area, SOFTNESS_AREAS, (LENS_SOFTNESS, 0)))
-    return thinned(kernel, variance) if variance else kernel
+    return pruned(thinned(kernel, variance)[None], 0.005, 0)[0] if variance else kernel

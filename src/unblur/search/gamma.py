@@ -18,6 +18,11 @@ THRESHOLD = 1.5
 TOE = 0.03
 
 
+def could_be_encoded(zero: float) -> bool:
+    """Light is never negative, and on a high pedestal the curve is too straight to matter."""
+    return -3 <= zero <= 0
+
+
 def looks_encoded(scene: Scene, kernel: Tensor, zero: float) -> bool:
     """Whether `scene`, in stored values on which 0 lies at `zero`, was blurred in linear light.
 
@@ -25,19 +30,18 @@ def looks_encoded(scene: Scene, kernel: Tensor, zero: float) -> bool:
     variance of ``x`` under the kernel over twice its mean. No sharp picture can mimic that term at
     the frequencies that the kernel removes, so ``g`` is found by regression there.
     """
-    if zero > 0:  # light is never negative
+    if not could_be_encoded(zero):
         return False
     kernel = on_canvas(kernel, (max(kernel.shape),) * 2)
-    level, restorer = Level(scene, len(kernel)), Restorer.of(scene, kernel, LIGHT, Tone())
+    level, restorer = Level(scene, len(kernel)), Restorer.of(scene, scene, kernel, LIGHT, Tone())
     blur, spectrum, variance = level.blur, level.spectrum(kernel), restorer.noise**2
     data = Data(scene.luma[None], kernel, scene.observed, scene.clipped)
-    sharp = least_variation(data, 2 * variance, restorer.energy, 14)[0].clamp(0, 1.2)
+    sharp = least_variation(data, 2 * variance, restorer.energy, 14)[0].clamp(zero, 1.2)
     predicted = blur.transform(sharp) * spectrum
     mean = blur.inverse(predicted)
     spread = blur.inverse(blur.transform(sharp.square()) * spectrum) - mean.square()
-    bend = spread / (2 * (mean.clamp_min(0) - zero + TOE))
-    noise = variance * level.laplacian
-    removed = noise / (data.gain * restorer.energy + noise)
+    bend = spread / (2 * (mean.clamp_min(zero) - zero + TOE * (1 - zero)))
+    removed = data.removed(variance, restorer.energy)
     window = level.window * (1 - max_pool2d(level.clipped[None], 5, 1, 2)[0])
     cause, effect = (
         blur.inverse(each * removed) * window

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from unblur.blur.differences import smoothed
 from unblur.blur.kernels import PLANE, on_canvas, rescaled
+from unblur.blur.operator import plane_shape
 from unblur.measure.region import Detail
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
@@ -70,8 +71,10 @@ THOROUGH = Plan(RECIPES, alternations=6, window=260_000, budget=450_000, polish=
 
 
 def scores(spectrum: Spectrum, kernels: Tensor) -> Tensor:
-    """For each of (kernels, n, n), how badly it explains the picture."""
-    return spectrum.fit(kernels).cost + SPARSITY * kernels.sqrt().sum(PLANE)
+    """For each of (kernels, n, n), how much worse than no blur it explains the picture."""
+    kernels = torch.cat([kernels, on_canvas(kernels.new_ones(1, 1, 1), plane_shape(kernels))])
+    costs = spectrum.fit(kernels).cost + SPARSITY * kernels.sqrt().sum(PLANE)
+    return costs[:-1] - costs[-1]
 
 
 def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) -> Tensor:

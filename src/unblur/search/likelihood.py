@@ -20,21 +20,19 @@ from unblur.search.kernel_step import descended, isolation_price, pruned
 from unblur.search.level import Level
 
 #: The least variance of a gradient, as a share of the blurry picture's gradient energy.
-FLOOR = 0.02
+FLOOR = 0.01
 #: The variance of the neighbourhood that a pixel's variance is estimated over, in square pixels.
 POOLING = 0.5
 #: The noise's variance starts this many times too large, which smooths away local minima.
-ANNEALING = 10.0
+ANNEALING = 25.0
 #: Steps that settle the picture and its grain before the kernel moves.
 SETTLING = 2
 #: The curvature is an upper bound, so steps are this many times longer than it allows.
-STRIDE = 2.0
-#: Steps between two readings of the kernel's support, and what is pruned to read it.
-SUPPORT_EVERY, SUPPORT_FAINT, SUPPORT_LONELY = 6, 0.04, 0.05
-#: The price of an entry in the shadow of a brighter one, in standard errors.
-SHADOW = 0.3
-#: The price of an isolated entry, when the support is free.
-ISOLATION = 3.0
+STRIDE = 1.6
+#: What is pruned from a rough kernel to read its support.
+SUPPORT_FAINT, SUPPORT_LONELY = 0.045, 0.12
+#: In standard errors: the price of an isolated entry, and of one outside a fixed support.
+ISOLATION, FORBIDDEN = 3.0, 1e3
 CLASSES = 8  # quantiles that stand for all the pixels' variances
 RUNGS, RUNGS_PER_E = 49, 4  # the table of variances above the floor
 
@@ -49,6 +47,7 @@ def polished(
     """
     picture = _Posterior(level, kernel, noise)
     basis = smooth_basis(level.grid, kernel, slice(None), 1 if free else 2)
+    outside = max_pool2d(pruned(kernel[None], SUPPORT_FAINT, SUPPORT_LONELY), 3, 1, 1)[0] == 0
     for step in range(-SETTLING, steps):
         variance = noise**2 * ANNEALING ** min(1, max(0, 1 - step / (0.7 * steps)))
         spectrum = level.spectrum(kernel)
@@ -59,15 +58,7 @@ def polished(
             continue
         slope += spectrum * (change * curvature)
         slope[0, 0] = 0
-        if step % SUPPORT_EVERY == 0:
-            outside = (
-                max_pool2d(pruned(kernel[None], SUPPORT_FAINT, SUPPORT_LONELY), 3, 1, 1)[0] == 0
-            )
-        price = (
-            ISOLATION * isolation_price(kernel[None])[0]
-            if free
-            else 1e3 * outside + SHADOW * _shadow(kernel)
-        )
+        price = ISOLATION * isolation_price(kernel[None])[0] if free else FORBIDDEN * outside
         error = (curvature.mean() / level.size).sqrt()
         kernel = descended(kernel, slope, curvature / STRIDE, level.grid, price * error)
         report((step + 1) / steps, kernel)
@@ -147,9 +138,3 @@ def _grain_step(basis: Tensor, slope: Tensor, curvature: Tensor) -> Tensor:
     change = basis @ torch.linalg.solve_ex(hessian, -(slope.flatten() @ basis)).result
     change[0] = 0
     return change.reshape(slope.shape).clamp_(-0.5, 0.5)
-
-
-def _shadow(kernel: Tensor) -> Tensor:
-    """Near 1 where an entry is faint beside its neighbours, and near 0 on a ridge."""
-    soft = smoothed(kernel, 0.3)
-    return (1 + 5 * soft / (max_pool2d(soft[None], 7, 1, 3)[0] + 1e-9)) ** -2

@@ -15,7 +15,7 @@ from unblur.methods.fitting import Checkpoint, check_memory, fit, seeded, step_d
 from unblur.methods.task import Estimate, Task
 from unblur.settings import DebidSettings
 
-PAPER_STEPS, GUIDED_STEPS = 5000, 60
+PAPER_STEPS = 5000
 BYTES_PER_FEATURE = 130  # peak memory for each pixel, head and channel of width
 WARM_UP = 0.1  # the share of a guided fit over which the rates rise
 #: The sparse-gradient weight at `sparsity` 1, over the noise's variance.
@@ -30,7 +30,7 @@ def debid(task: Task, settings: DebidSettings, start: Start | None = None) -> Es
     check_memory(BYTES_PER_FEATURE * area * settings.heads * settings.width / settings.stride**2)
     shape = (task.kernel_size,) * 2 if start is None else plane_shape(start.kernels)
     images, kernel_heads = _heads(task, settings, start, shape)
-    steps = task.steps or (PAPER_STEPS if start is None else GUIDED_STEPS)
+    steps = task.steps or PAPER_STEPS
     noise = 0.01 if start is None else start.noise
 
     def loss(step: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:

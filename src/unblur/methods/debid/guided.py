@@ -15,6 +15,8 @@ from unblur.settings import DebidSettings
 
 #: The most pixels that the networks take on. Of a larger frame they see the best part.
 NETWORK_PIXELS = 90_000
+#: Steps on a whole frame, and on the grey part of a larger one, of which only the kernel is used.
+STEPS, KERNEL_STEPS = 60, 20
 #: The darkest pixel is put here and the brightest at 1, so that exposure does not matter.
 DARKEST = 0.1
 #: The heads' restorations assume from 1/SPREAD to SPREAD times the noise, to set them apart.
@@ -37,7 +39,7 @@ def refined(
     pictures: Sequence[Picture],
     kernels: Tensor,
     settings: DebidSettings,
-    steps: int | None,
+    steps: int,
     seed: int,
     report: Reporter,
 ) -> Estimate:
@@ -50,17 +52,19 @@ def refined(
     )
     scale = (1 - DARKEST) / float(seen.max() - seen.min())
     offset = 1 - scale * float(seen.max())
-    starts = []
+    starts, solved = [], []
     for picture in pictures:
         colours, heads = principal_colours(picture.blurry), []
         for kernel, factor in zip(kernels, factors.tolist(), strict=True):
             restorer = replace(
                 picture.restorer, kernel=kernel, noise=picture.restorer.noise * factor
             )
-            data, sharp = restorer.solve(picture.blurry, picture.mask, picture.clipped, colours)
-            heads.append(sharp[:, : data.blur.canvas[0], : data.blur.canvas[1]] * scale + offset)
+            tile = restorer.solve(picture.blurry, picture.mask, picture.clipped, colours)
+            height, width = tile.blur.canvas
+            heads.append(tile.sharp[:, :height, :width] * scale + offset)
             report(0)
         starts.append(torch.stack(heads))
+        solved.append(tile)
     task = Task(
         tuple(planes * scale + offset for planes in linear),
         tuple(each.mask.float() for each in pictures),
@@ -73,6 +77,8 @@ def refined(
         task, settings, Start(kernels, tuple(starts), pictures[0].restorer.noise * scale)
     )
     kernel = estimate.kernel * (estimate.kernel > FAINT * estimate.kernel.max())
-    restored = zip(pictures, estimate.sharp, strict=True)
-    stored = tuple(each.restorer.tone.stored((sharp - offset) / scale) for each, sharp in restored)
+    stored = tuple(
+        picture.restorer.finish(tile, (sharp - offset) / scale, picture.blurry)
+        for picture, tile, sharp in zip(pictures, solved, estimate.sharp, strict=True)
+    )
     return Estimate(kernel / kernel.sum(), stored)

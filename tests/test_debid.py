@@ -1,0 +1,152 @@
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from scenes import blurred, hook, leaves
+from scipy import signal
+
+import unblur
+from unblur.blur.kernels import centroid, on_canvas
+from unblur.methods.debid.aggregate import aligned
+from unblur.methods.debid.centring import centre
+from unblur.methods.debid.generators import ImageGenerator, KernelGenerator
+from unblur.methods.debid.loss import data_loss, framelet_energy, kernel_loss, predicted
+
+PAPER = unblur.DebidPaperSettings()
+BLURRY = blurred(leaves((32, 40)), hook()[4:9, 3:8] / hook()[4:9, 3:8].sum())
+
+
+def test_the_image_generator_has_the_layers_of_table_one():
+    with torch.device("meta"):
+        network, layers = ImageGenerator(8, 3, PAPER.heads, PAPER.width), []
+        for conv in (each for each in network.modules() if isinstance(each, torch.nn.Conv2d)):
+            conv.register_forward_hook(
+                lambda conv, _, out: layers.append((conv.in_channels, *out.shape[1:3], conv.groups))
+            )
+            assert conv.kernel_size == (3, 3)
+        assert network(torch.empty(1, 8, 64, 96)).shape == (3, 3, 64, 96)
+    encoder = [(8, 48, 64, 1)] + [(48, 48, side, 1) for side in (64, 32, 16, 8, 4, 2)]
+    decoder = [(96, 96, 4), (96, 96, 4), (144, 96, 8), (96, 96, 8), (144, 96, 16), (96, 96, 16)]
+    decoder += [(144, 96, 32), (96, 96, 32), (144, 72, 64), (72, 36, 64), (36, 3, 64)]
+    assert layers == encoder + [(3 * given, 3 * made, side, 3) for given, made, side in decoder]
+
+
+def test_the_kernel_generator_has_the_layers_of_table_one():
+    network = KernelGenerator((35, 35), 3, shuffle=True)
+    weights = [tuple(each.shape) for each in network.parameters() if each.ndim == 2]
+    assert weights == [(999, 200), *[(35 * 35, 333)] * 3]
+    assert network.order.shape == (5, 999)
+    assert len(network.order[:, 0].unique()) == 5
+    assert (network.order.diff() % 999 == 1).all()
+    kernels = network(torch.rand(200))
+    assert kernels.min() > 0
+    torch.testing.assert_close(kernels.sum((1, 2)), torch.ones(3))
+
+
+def test_the_framelet_term_is_the_eight_filters():
+    residual = np.random.default_rng(0).normal(size=(9, 12))
+    taps = [[1 / 4, 1 / 2, 1 / 4], [-1 / 4, 1 / 2, -1 / 4], [2**0.5 / 4, 0, -(2**0.5) / 4]]
+    filters = [np.outer(a, b) for a, b in product(taps, repeat=2)][1:]
+    expected = sum((signal.convolve2d(residual, each) ** 2).sum() for each in filters)
+    assert float(framelet_energy(torch.from_numpy(residual))) == pytest.approx(expected)
+
+
+def test_the_pixel_term_joins_in_the_second_stage_and_is_clipped():
+    prediction, blurry, mask = torch.full((6, 6), 1.5), torch.full((6, 6), 0.9), torch.ones(6, 6)
+    first, second = (data_loss(prediction, blurry, mask, PAPER, done) for done in (0.59, 0.6))
+    assert float(second - first) == pytest.approx(0.02 * 36 * 0.1**2, rel=1e-3)
+
+
+def test_each_head_has_its_own_kernel_weight():
+    losses = [kernel_loss(torch.eye(3)[head, :, None, None], PAPER) for head in range(3)]
+    assert losses == pytest.approx([0.05, 0.1, 0.15])
+
+
+def test_boundary_pixels_train_only_the_image():
+    kernel, sharp = (
+        torch.rand(1, 5, 5, requires_grad=True),
+        torch.rand(1, 1, 24, 24, requires_grad=True),
+    )
+    prediction = predicted(kernel, sharp, torch.zeros(1, 20, 20))[0, 0]
+    for row, reaches_kernel in (1, False), (2, True):
+        of_kernel, of_image = torch.autograd.grad(
+            prediction[row].sum(), (kernel, sharp), retain_graph=True
+        )
+        assert bool(of_kernel.abs().max() > 1e-3) == reaches_kernel
+        assert of_image.abs().max() > 1e-3
+
+
+@pytest.mark.parametrize("move", [(0, 0), (3, -2), (9, 11)])
+def test_centring_undoes_a_shift_even_round_the_canvas(move):
+    kernel = on_canvas(torch.from_numpy(hook()), (21, 21))
+    anchor = torch.stack(centroid(kernel))[None]
+    torch.testing.assert_close(centre(kernel.roll(move, (0, 1))[None], anchor)[0], kernel)
+
+
+def test_centring_moves_by_fractions_and_has_right_gradients():
+    offsets = torch.arange(-6.0, 7, dtype=torch.float64)
+    bell = torch.exp(-((offsets[:, None] - 0.4) ** 2 + (offsets + 1.3) ** 2) / 4)[None]
+    bell, anchor = (bell / bell.sum()).requires_grad_(), torch.zeros(1, 2).double()
+    assert torch.stack(centroid(centre(bell, anchor))).abs().max() < 0.01
+    assert torch.autograd.gradcheck(lambda kernel: centre(kernel, anchor), bell)
+
+
+def test_alignment_finds_a_half_pixel():
+    image = torch.from_numpy(leaves((40, 40)))[None]
+    reference = (image.roll((2, -1), (1, 2)) + image.roll((3, -1), (1, 2))) / 2
+    torch.testing.assert_close(aligned(image, reference)[:, 4:-4, 4:-4], reference[:, 4:-4, 4:-4])
+
+
+def small_fit(steps=3, **changes):
+    settings = replace(PAPER, **{"width": 4, "final_steps": 2, **changes})
+    return unblur.deblur(BLURRY, "debid-paper", 7, steps=steps, settings=settings)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"heads": 1},
+        {"heads": 7},
+        {"high_pass": False},
+        {"centring": False},
+        {"ensemble": False},
+        {"alignment": False},
+        {"reference": 1},
+        {"shuffle": False},
+        {"kernel_weight": 0, "kernel_weight_spread": 0},
+        {"kernel_weight_spread": 0},
+        {"leaky": True},
+    ],
+    ids=str,
+)
+def test_every_ablation_runs_and_changes_the_result(change):
+    result, usual = small_fit(**change), small_fit()
+    assert np.isfinite(result.image).all()
+    assert result.kernel.shape == (7, 7)
+    assert result.kernel.sum() == pytest.approx(1)
+    assert not np.array_equal(result.image, usual.image)
+
+
+def test_an_interrupted_fit_resumes_to_the_same_bytes(tmp_path):
+    settings = replace(PAPER, width=4, final_steps=2, checkpoint=tmp_path / "fit.pt")
+
+    def interrupt(progress):
+        if progress.fraction > 0.4:
+            raise unblur.Cancelled
+
+    with pytest.raises(unblur.Cancelled):
+        unblur.deblur(BLURRY, "debid-paper", 7, steps=6, settings=settings, progress=interrupt)
+    seen = []
+    resumed = unblur.deblur(
+        BLURRY, "debid-paper", 7, steps=6, settings=settings, progress=seen.append
+    )
+    assert seen[0].fraction > 0.5
+    assert resumed.image.tobytes() == small_fit(6).image.tobytes()
+
+
+@pytest.mark.parametrize("change", [{"heads": 8}, {"reference": 4}, {"image_rate": -1}], ids=str)
+def test_settings_are_checked(change):
+    with pytest.raises(unblur.InputError, match=next(iter(change))):
+        replace(PAPER, **change)
