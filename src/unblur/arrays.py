@@ -48,10 +48,14 @@ class Frame:
 
     @property
     def white(self) -> float:
-        """Where the power of two above the data lies on the scale of `planes`: 256, 4096, 1..."""
+        """Where white lies on the scale of `planes`: 255, 1.0, or the power of two above the data."""
         floor = self.black + self.span * Tone(zero=self.zero).black
-        top = floor + 2 ** math.ceil(math.log2(self.black + self.span - floor) - 1e-6)
-        return (top - self.black) / self.span
+        peak = self.black + self.span - floor
+        if self.source.dtype.itemsize == 1 and floor == 0 and peak > 1:
+            top = 255.0
+        else:
+            top = 1.0 if 0.1 < peak <= 1 else 2 ** math.ceil(math.log2(peak))
+        return (floor + top - self.black) / self.span
 
     @cached_property
     def clipped(self) -> Tensor:

@@ -44,8 +44,8 @@ class DebidSettings:
         A file that keeps the fit as it goes. The same call resumes from it.
     """
 
-    heads: int = 3
-    width: int = 8
+    heads: int = 5
+    width: int = 4
     stride: int = 2
     image_rate: float = 0.003
     kernel_rate: float = 1e-4
@@ -61,7 +61,7 @@ class DebidSettings:
     clip: bool = True
     ensemble: bool = True
     alignment: bool = True
-    reference: int | None = None
+    reference: int | None = 1
     final_steps: int = 10
     checkpoint: Path | None = None
 
@@ -83,6 +83,7 @@ class DebidSettings:
 class DebidPaperSettings(DebidSettings):
     """Settings of `debid-paper`: the same fields, with the paper's values."""
 
+    heads: int = 3
     width: int = 48
     stride: int = 1
     image_rate: float = 0.01
@@ -93,6 +94,7 @@ class DebidPaperSettings(DebidSettings):
     kernel_weight_spread: float = 0.05
     sparsity: float = 0.0
     leaky: bool | None = None
+    reference: int | None = None
     final_steps: int = 100
 
 

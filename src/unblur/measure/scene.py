@@ -56,8 +56,8 @@ class Scene:
     @staticmethod
     def of(planes: Tensor, mask: Tensor, clipped: Tensor, tone: Tone = Tone()) -> Scene:
         """From (channels, H, W) `planes` and `clipped`, and a (1, H, W) `mask`."""
-        observed, anywhere = mask[0].float(), clipped.any(0)
-        usable = observed * ~anywhere
+        observed, mostly = mask[0].float(), clipped.sum(0, dtype=torch.int16) * 2 > len(planes)
+        usable = observed * ~clipped.any(0)
         sample = planes[:, :: len(observed) // 512 + 1, :: observed.shape[1] // 512 + 1]
         levels = (sample * LEVELS).round_().unique()
         rounding = float(levels.diff().min()) / LEVELS if len(levels) > 1 else 0
@@ -69,7 +69,7 @@ class Scene:
             min(rounding, COARSEST_STEP) / (12 * len(planes)) ** 0.5 if rounding > 2 / LEVELS else 0
         )
         noise = max(noise_level(luma, usable), least if tone.gamma == 1 else 0)
-        return Scene(filled(luma, observed), observed, anywhere * observed, noise)
+        return Scene(filled(luma, observed), observed, mostly * observed, noise)
 
     @property
     def shape(self) -> Shape:

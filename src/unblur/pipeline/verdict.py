@@ -15,7 +15,7 @@ LEAST_CONTRAST = 1.3
 #: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
 LEAST_SPREAD = 0.6
 #: A score under the first figure proves a blur; one over the second rules the kernel out.
-CONVINCING, IMPLAUSIBLE = -0.06, 0.045
+CONVINCING, IMPLAUSIBLE = -0.065, 0.028
 #: Without that proof, a kernel with this much of its mass in one pixel has found nothing...
 DOT = 0.34
 #: ...and a picture is sharp if halving it raises its gradients' energy less than this.

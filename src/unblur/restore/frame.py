@@ -23,8 +23,8 @@ TILE = 1100
 MISFIT_WEIGHT = 0.7
 #: Over the typical sharp gradient. With less noise than this the margins converge too slowly.
 LEAST_NOISE = 0.004
-#: The same for an estimated kernel, which was fitted to the spectrum and so hides its misfit.
-ESTIMATE_ERROR = 0.015
+#: The least relative error of an estimated kernel. Fitted to the spectrum, it hides its misfit.
+ESTIMATE_ERROR = 0.12
 #: Pixels that agree less than this with the kernel are solved for as missing, or they would ring.
 LEAST_AGREEMENT = 0.1
 
@@ -80,7 +80,7 @@ class Restorer:
 
     def doubting(self, sensor_noise: float) -> "Restorer":
         """For an estimated kernel: never quite exact, and applied only where it fits."""
-        noise = max(self.noise, ESTIMATE_ERROR * self.energy**0.5)
+        noise = max(self.noise, ESTIMATE_ERROR * float(self.kernel.norm()) * self.energy**0.5)
         return replace(self, noise=noise, sensor_noise=sensor_noise)
 
     def __call__(

@@ -42,6 +42,8 @@ class Recipe:
         The price of an isolated entry, in standard errors.
     paper
         The brightest value is white paper, which nothing exceeds, rather than a clipped light.
+    ink
+        Nothing is darker than the darkest value.
     spectral
         Each scale ends with a few steps on the marginal likelihood, which texture informs too.
     """
@@ -53,6 +55,7 @@ class Recipe:
     smooth: float = 0.032
     isolation: float = 3.0
     paper: bool = False
+    ink: bool = False
     spectral: bool = False
 
 
@@ -73,7 +76,7 @@ def sharpened(
         return kernels.new_tensor([getattr(recipe, name) for recipe in recipes])[:, None, None]
 
     scene, paper = level.scene, column("paper")
-    ceiling = scene.luma.max() + 1e3 * (1 - paper)
+    limits = scene.luma.min() - 1e3 * (1 - column('ink')), scene.luma.max() + 1e3 * (1 - paper)
     trust = _smoothed_power(level, kernels.shape[-1]) ** -column("whitening")
     radius = level.laplacian.sqrt()
     blurry = level.blur.transform(level.blurry)
@@ -84,7 +87,7 @@ def sharpened(
         spectrum = level.spectrum(kernels)
         gain = power(spectrum)
         weight = column("weight") * scene.energy * column("final") ** done
-        edges, blurry = _cartoon(level, blurry, spectrum, gain, weight, ceiling, paper)
+        edges, blurry = _cartoon(level, blurry, spectrum, gain, weight, limits, paper)
         edges *= (level.laplacian > 0) / radius.clamp_min(1e-6)
         residual = level.windowed(radius * blurry - spectrum * edges)
         curvature = power(edges) * trust * level.coverage
@@ -106,7 +109,7 @@ def _cartoon(
     spectrum: Tensor,
     gain: Tensor,
     weight: Tensor,
-    ceiling: Tensor,
+    limits: tuple[Tensor, Tensor],
     paper: Tensor,
 ) -> tuple[Tensor, Tensor]:
     """Half-quadratic splitting. The half spectra of the cartoon's Laplacian, and of the picture."""
@@ -118,7 +121,7 @@ def _cartoon(
         sharp *= torch.add(gain, level.laplacian, alpha=previous).reciprocal_()
         if step - 1 in REFILLS:
             blurry = level.completed(sharp * spectrum, 1 - paper)
-        field = gradient(level.blur.inverse(sharp).clamp_max_(ceiling))
+        field = gradient(level.blur.inverse(sharp).clamp_(*limits))
         field *= squared_length(field).sub_(weight / coupling).sign_().clamp_min_(0)
         edges = level.blur.transform(gradient_adjoint(field))
     return edges, blurry

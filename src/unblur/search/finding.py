@@ -13,6 +13,7 @@ from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
 from unblur.progress import Reporter
 from unblur.search.shapes import simple_shape
+from unblur.search.edges import Recipe, sharpened
 from unblur.search.gamma import CAMERA_GAMMA, could_be_encoded, looks_encoded
 from unblur.search.hypotheses import SCOUT, SINGLE, Plan, scores, search, window
 from unblur.search.kernel_step import pruned, thinned
@@ -20,15 +21,19 @@ from unblur.search.level import Level
 from unblur.search.likelihood import polished
 
 #: At most this many hypotheses are polished.
-FINALISTS = 3
+FINALISTS = 5
+#: Print on white paper shows its kernel only at full size, and slowly.
+ENCORE = Recipe(weight=3, final=1, ridge=0.1, paper=True)
 #: A finalist is kept if it is this close to the best, in score and in normalised correlation.
 SCORE_MARGIN, AGREEMENT = 0.015, 0.9
 #: The likelihood sees the lens's own softness as part of the blur. This much variance, in square
 #: pixels, is handed back to the picture: a sharp photograph has it, and removing it looks harsh.
-LENS_SOFTNESS = 0.55
+LENS_SOFTNESS = 0.6
 #: All of it for a blur that covers up to the first number of pixels, and none from the second,
 #: where the restorer cannot reach that resolution in any case.
 SOFTNESS_AREAS = 55, 115
+#: Also all of it as the kernel's error rises over this range: a blur that varies smears its mean.
+SOFTNESS_ERRORS = 0.02, 0.035
 
 
 @dataclass(frozen=True)
@@ -90,10 +95,13 @@ def find_blur(
 
 def _find(scene: Scene, gamma: float, limit: int, plan: Plan, report: Reporter) -> Finding:
     detail = Detail(scene)
-    rough = search(detail, limit, plan, report.part(0, 0.7))[:FINALISTS]
+    rough = search(detail, limit, plan, report.part(0, 0.65))[:FINALISTS]
     side = rough.shape[-1]
     rows, columns = window(detail, plan, side)
     level = Level(scene.cropped(rows, columns), side)
+    if plan.encore:
+        again = sharpened(level, rough[:1], [ENCORE], [1] * plan.encore, report.part(0.65, 0.7))
+        rough = torch.cat([rough[: FINALISTS - 1], again])
     edges = np.linspace(0.7, 1, len(rough) + 1).tolist()
     finalists = [
         polished(
@@ -110,17 +118,19 @@ def _find(scene: Scene, gamma: float, limit: int, plan: Plan, report: Reporter) 
         kept = torch.arange(len(kernels) + 1, device=shape.device) == 0
         kernels, ranking = torch.cat([shape[None], kernels]), torch.cat([score, ranking])
         return Finding(kernels, ranking, kept, gamma, (rows, columns))
+    error = float(spectrum.fit(kernels[:1]).error)
     matches = [overlap(kernels[0], kernel) for kernel in kernels]
     agree = ranking.new_tensor([match for match, _ in matches]) > AGREEMENT
     lined_up = [
-        _without_lens(normalised(shifted(kernel, *move)))
+        _without_lens(normalised(shifted(kernel, *move)), error)
         for kernel, (_, move) in zip(kernels, matches, strict=True)
     ]
     kept = agree & (ranking <= ranking[0] + SCORE_MARGIN)
     return Finding(torch.stack(lined_up), ranking, kept, gamma, (rows, columns))
 
 
-def _without_lens(kernel: Tensor) -> Tensor:
+def _without_lens(kernel: Tensor, error: float) -> Tensor:
     area = 1 / float(kernel.square().sum())
-    variance = float(np.interp(area, SOFTNESS_AREAS, (LENS_SOFTNESS, 0)))
+    share = max(np.interp(area, SOFTNESS_AREAS, (1, 0)), np.interp(error, SOFTNESS_ERRORS, (0, 1)))
+    variance = LENS_SOFTNESS * float(share)
     return pruned(thinned(kernel, variance)[None], 0.005, 0)[0] if variance else kernel

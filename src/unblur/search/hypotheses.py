@@ -27,7 +27,7 @@ RESEED_SIDE = 15
 #: A window holds at least this many kernel canvases.
 CANVASES_PER_WINDOW = 25
 #: The weight on the sum of a kernel's square roots, without which speckle fits any spectrum.
-SPARSITY = 0.004
+SPARSITY = 0.003
 #: The steps of a `spectral` recipe at each scale, and the share of the gradients taken as misfit.
 SPECTRAL_STEPS, SPECTRAL_MISFIT = 5, 0.05
 
@@ -46,6 +46,8 @@ class Plan:
         The pixels of all hypotheses together in each scale. The worst are dropped to keep to it.
     polish
         Steps on the marginal likelihood, at the end.
+    encore
+        Further alternations that make one more finalist out of the best.
     """
 
     recipes: tuple[Recipe, ...]
@@ -53,21 +55,23 @@ class Plan:
     window: int
     budget: int
     polish: int
+    encore: int = 0
 
 
+#: Chosen from random recipes to fail on different pictures, so that one is nearly always right.
 RECIPES = (
-    Recipe(),
-    Recipe(whitening=0.3, paper=True, spectral=True),
     Recipe(weight=3.5, final=0.2, whitening=0.2, ridge=0.08),
-    Recipe(weight=1, final=0.5, whitening=0.6, ridge=0.08, smooth=0.06),
+    Recipe(weight=1.1, final=0.65, ridge=0.1, smooth=0.19, isolation=0.8, paper=True),
+    Recipe(final=0.5, whitening=0.6, smooth=0.06, isolation=6.5, ink=True),
+    Recipe(final=0.65, whitening=0.25, smooth=0.05, isolation=4, spectral=True),
+    Recipe(whitening=0.3, paper=True, spectral=True),
+    Recipe(weight=1.1, whitening=0.6, smooth=0.14, isolation=7.5),
+    Recipe(weight=3.7, final=0.55, whitening=0.2, ridge=0.02, smooth=0.09, paper=True, ink=True),
     Recipe(weight=2.5, whitening=0.6, ridge=0.08, isolation=5, paper=True),
-    Recipe(
-        weight=1.2, final=0.3, whitening=0.1, ridge=0.03, smooth=0.01, isolation=1, spectral=True
-    ),
 )
-SINGLE = Plan(RECIPES[:1], alternations=4, window=120_000, budget=1, polish=5)
+SINGLE = Plan((Recipe(),), alternations=4, window=120_000, budget=1, polish=5)
 SCOUT = Plan(RECIPES[:3], alternations=4, window=110_000, budget=120_000, polish=6)
-THOROUGH = Plan(RECIPES, alternations=6, window=260_000, budget=450_000, polish=16)
+THOROUGH = Plan(RECIPES, alternations=6, window=260_000, budget=560_000, polish=14, encore=12)
 
 
 def scores(spectrum: Spectrum, kernels: Tensor) -> Tensor:
@@ -106,6 +110,9 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
             kernels, recipes = kernels[order], [recipes[at] for at in order]
         if side >= RESEED_SIDE and zoom < 1:
             kernels[(len(kernels) + 1) // 2 :] = kernels[0]
+            if len(kernels) > 3:
+                # The spectrum cannot tell a kernel from itself turned round, but the edges can.
+                kernels[len(kernels) // 2] = kernels[0].flip(PLANE)
     return kernels
 
 

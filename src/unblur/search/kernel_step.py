@@ -48,7 +48,9 @@ def isolation_price(kernels: Tensor) -> Tensor:
 
 def pruned(kernels: Tensor, faint: Tensor | float, lonely: Tensor | float) -> Tensor:
     """Without entries under `faint` times the peak, or whose `density` is under `lonely`."""
-    bright = kernels > faint * kernels.amax(PLANE, keepdim=True)
+    # A lone spike must not raise the threshold over a faint tail.
+    peak = kernels.amax(PLANE, keepdim=True).minimum(2.5 * kernels.square().sum(PLANE, keepdim=True))
+    bright = kernels > faint * peak
     return normalised(kernels * bright * (density(kernels * bright, 5) > lonely))
 
 

@@ -16,6 +16,10 @@ from unblur.methods.task import Estimate, Task
 from unblur.settings import DebidSettings
 
 PAPER_STEPS = 5000
+#: A shorter fit from noise raises the kernel's rate to match, by at most this, or it stays flat.
+MOST_HASTE = 10
+#: The paper's smallest picture. On a smaller one its kernel weights would flatten the kernel.
+PAPER_SAMPLES = 255**2
 BYTES_PER_FEATURE = 130  # peak memory for each pixel, head and channel of width
 WARM_UP = 0.1  # the share of a guided fit over which the rates rise
 #: The sparse-gradient weight at `sparsity` 1, over the noise's variance.
@@ -31,11 +35,12 @@ def debid(task: Task, settings: DebidSettings, start: Start | None = None) -> Es
     shape = (task.kernel_size,) * 2 if start is None else plane_shape(start.kernels)
     images, kernel_heads = _heads(task, settings, start, shape)
     steps = task.steps or PAPER_STEPS
+    samples = sum(each.numel() for each in task.blurry)
     noise = 0.01 if start is None else start.noise
 
     def loss(step: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         kernels = kernel_heads(generator)
-        total = kernel_loss(kernels, settings)
+        total = kernel_loss(kernels, settings) * min(1, samples / PAPER_SAMPLES)
         for heads, blurry, mask in zip(images, task.blurry, task.masks, strict=True):
             sharp = heads(generator)
             total += data_loss(
@@ -46,7 +51,8 @@ def debid(task: Task, settings: DebidSettings, start: Start | None = None) -> Es
                 total += weight * gradient_sparsity(sharp, noise)
         return total, kernels.mean(0)
 
-    rates = (images, settings.image_rate), (kernel_heads, settings.kernel_rate)
+    haste = 1 if start is not None else min(max(PAPER_STEPS / steps, 1), MOST_HASTE)
+    rates = (images, settings.image_rate), (kernel_heads, settings.kernel_rate * haste)
     groups = [{"params": module.parameters(), "lr": rate} for module, rate in rates]
     fit(
         nn.ModuleList([images, kernel_heads]),
