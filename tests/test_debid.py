@@ -1,9 +1,12 @@
+import os
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
+import published_support as small
+from skimage import data
 from scenes import blurred, hook, leaves
 from scipy import signal
 
@@ -150,3 +153,15 @@ def test_an_interrupted_fit_resumes_to_the_same_bytes(tmp_path):
 def test_settings_are_checked(change):
     with pytest.raises(unblur.InputError, match=next(iter(change))):
         replace(PAPER, **change)
+
+
+@pytest.mark.skipif("UNBLUR_SLOW" not in os.environ, reason="takes minutes; set UNBLUR_SLOW=1")
+def test_the_full_width_finds_a_lopsided_kernel_from_noise():
+    sharp = (data.camera()[60:316, 170:426] / 255).reshape(64, 4, 64, 4).mean((1, 3))
+    blurry = small.blurred(sharp)
+    result = unblur.deblur(blurry, "debid-paper", 9, steps=700)
+    before, after = small.psnr(blurry, sharp), small.psnr(result.image, sharp)
+    found, turned = small.likeness(result.kernel), small.likeness(result.kernel[::-1, ::-1])
+    print(f"{before:.1f} dB to {after:.1f} dB, MNC {found:.3f}, turned round {turned:.3f}")
+    assert found > 0.85 > turned
+    assert after > before + 6

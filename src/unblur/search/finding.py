@@ -72,7 +72,7 @@ def find_blur(
     """Search ``scene_at(gamma)``. Without a `gamma`, choose between 1 and a camera's.
 
     The test for gamma needs a fair kernel, and a search in the wrong space often finds none, so a
-    quick search in linear light and the real one in stored values both get to pass it.
+    quick search in linear light decides which space is tried first. A full search has the last word.
     """
     if gamma is not None:
         return _find(scene_at(gamma), gamma, limit, plan, report)
@@ -81,16 +81,21 @@ def find_blur(
     def encoded(found: Finding) -> bool:
         return looks_encoded(stored.cropped(*found.window), found.kernel, zero)
 
-    done = 0.0
+    def find(gamma: float, plan: Plan, start: float, end: float) -> Finding:
+        scene = stored if gamma == 1 else scene_at(gamma)
+        return _find(scene, gamma, limit, plan, report.part(start, end))
+
+    linear, done = None, 0.0
     if plan is not SINGLE and could_be_encoded(zero):
-        done = 0.2
-        scouted = _find(scene_at(CAMERA_GAMMA), CAMERA_GAMMA, limit, SCOUT, report.part(0, done))
-    if not (done and encoded(scouted)):
-        found = _find(stored, 1.0, limit, plan, report.part(done, 0.8))
-        if not encoded(found):
-            return found
-        done = 0.8
-    return _find(scene_at(CAMERA_GAMMA), CAMERA_GAMMA, limit, plan, report.part(done, 1))
+        done = 0.15
+        if encoded(find(CAMERA_GAMMA, SCOUT, 0, done)):
+            linear, done = find(CAMERA_GAMMA, plan, done, 0.8), 0.8
+            if encoded(linear):
+                return linear
+    found = find(1.0, plan, done, 0.9)
+    if not encoded(found):
+        return found
+    return linear or find(CAMERA_GAMMA, plan, 0.9, 1)
 
 
 def _find(scene: Scene, gamma: float, limit: int, plan: Plan, report: Reporter) -> Finding:

@@ -18,12 +18,16 @@ from unblur.search.edges import Recipe, sharpened
 from unblur.search.kernel_step import boxed, extent
 from unblur.search.level import Level
 from unblur.search.likelihood import polished
+from unblur.search.orientation import oriented
 
 ZOOM = 2**0.5
 #: The coarsest scale gives the largest blur this many pixels, if that leaves the picture enough.
 FIRST_SIDE, SMALLEST_PICTURE = 5, 32
-#: From this canvas on, the ranking is sure enough for the worse half to restart from the best.
-RESEED_SIDE = 15
+#: From this canvas on, the evidence is enough to turn a kernel round, and for the worse half of
+#: the hypotheses to restart from the best.
+RESEED_SIDE = 23
+#: Once the best score is under this, the blur has been seen and no hypothesis starts afresh.
+SETTLED = -0.1
 #: A window holds at least this many kernel canvases.
 CANVASES_PER_WINDOW = 25
 #: The weight on the sum of a kernel's square roots, without which speckle fits any spectrum.
@@ -88,7 +92,7 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
     zooms = ZOOM ** -np.arange(round(math.log(reduction, ZOOM)) + 1.0)[::-1]
     fineness = np.linspace(0, 1, len(zooms) * plan.alternations).reshape(len(zooms), -1)
     work = np.cumsum([0, *np.minimum(zooms**2 * scene.luma.numel(), plan.window) ** 0.7])
-    recipes = list(plan.recipes)
+    recipes, settled = list(plan.recipes), False
     dot = smoothed(on_canvas(scene.luma.new_ones(1, 1), (3, 3)), 0.4)
     kernels = dot.repeat(len(recipes), 1, 1)
     for index, zoom in enumerate(zooms.tolist()):
@@ -96,23 +100,26 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
         part = scene.cropped(*window(detail, plan, side, zoom)).zoomed(zoom)
         recipes = recipes[: max(1, round(plan.budget / part.luma.numel()))]
         kernels = rescaled(kernels[: len(recipes)], ZOOM if index else 1, side)
-        if len(kernels) > 2 and index % 2 == 0:
+        if len(kernels) > 2 and index % 2 == 0 and not settled:
             # The blur may be too small to have shown at any coarser scale.
             kernels[-1] = on_canvas(dot, (side, side))
         level, stage = Level(part, side), report.part(*(work[index : index + 2] / work[-1]))
         kernels = sharpened(level, kernels, recipes, fineness[index].tolist(), stage)
+        if side >= RESEED_SIDE:
+            kernels = oriented(level, kernels)
+        if len(kernels) > 1:
+            ranking, order = scores(Spectrum(part, (side, side)), kernels).sort(stable=True)
+            kernels, recipes = kernels[order], [recipes[at] for at in order]
+            settled = bool(ranking[0] < SETTLED)
+        if zoom == 1:
+            break
+        if side >= RESEED_SIDE:
+            kernels[(len(kernels) + 1) // 2 :] = kernels[0]
+        # After the ranking: these steps fit the spectrum, and make even a wrong kernel score well.
         for at, recipe in enumerate(recipes):
-            if recipe.spectral and side >= 9 and zoom < 1:
+            if recipe.spectral and side >= 9:
                 noise = math.hypot(part.noise, SPECTRAL_MISFIT * part.energy**0.5)
                 kernels[at] = boxed(polished(level, kernels[at], noise, SPECTRAL_STEPS, free=True))
-        if len(kernels) > 1:
-            order = scores(Spectrum(part, (side, side)), kernels).argsort(stable=True)
-            kernels, recipes = kernels[order], [recipes[at] for at in order]
-        if side >= RESEED_SIDE and zoom < 1:
-            kernels[(len(kernels) + 1) // 2 :] = kernels[0]
-            if len(kernels) > 3:
-                # The spectrum cannot tell a kernel from itself turned round, but the edges can.
-                kernels[len(kernels) // 2] = kernels[0].flip(PLANE)
     return kernels
 
 
@@ -122,7 +129,8 @@ def window(detail: Detail, plan: Plan, side: int, zoom: float = 1) -> tuple[slic
 
 
 def _canvas(kernels: Tensor, limit: float) -> int:
-    """The next scale's side: room for the best kernel and for most of the others to grow."""
+    """The next scale's side: room for every kernel to grow, but not for one that is all speckle."""
     extents = [extent(kernel) for kernel in kernels]
-    needed = max(extents[0], float(np.median(extents))) * ZOOM * 1.25 + 5
+    usual = max(extents[0], float(np.median(extents)))
+    needed = min(max(extents), 2 * usual) * ZOOM * 1.25 + 5
     return max(3, int(min(limit, needed)) // 2 * 2 + 1)

@@ -16,7 +16,7 @@ from unblur.methods.task import Estimate, Task
 from unblur.settings import DebidSettings
 
 PAPER_STEPS = 5000
-#: A shorter fit from noise raises the kernel's rate to match, by at most this, or it stays flat.
+#: A shorter fit from noise raises the kernel's rate, by at most this, or the kernel stays flat.
 MOST_HASTE = 10
 #: The paper's smallest picture. On a smaller one its kernel weights would flatten the kernel.
 PAPER_SAMPLES = 255**2
