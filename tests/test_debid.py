@@ -3,12 +3,12 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import published_support as small
 import pytest
 import torch
-import published_support as small
-from skimage import data
 from scenes import blurred, hook, leaves
 from scipy import signal
+from skimage import data
 
 import unblur
 from unblur.blur.kernels import centroid, on_canvas

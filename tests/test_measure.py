@@ -7,6 +7,7 @@ from PIL import Image
 from scenes import blurred, hook, leaves
 
 from unblur.blur.kernels import on_canvas
+from unblur.blur.tone import Tone
 from unblur.measure.region import Detail
 from unblur.measure.scene import Scene, clipped_pixels, filled
 from unblur.measure.spectrum import Spectrum
@@ -14,7 +15,7 @@ from unblur.measure.spectrum import Spectrum
 
 def scene(picture):
     planes = torch.from_numpy(picture).float()[None]
-    return Scene.of(planes, torch.ones_like(planes), clipped_pixels(planes))
+    return Scene.of(planes, torch.ones_like(planes), clipped_pixels(planes), Tone())
 
 
 @pytest.mark.parametrize("noise", [0.006, 0.01, 0.03])
@@ -61,3 +62,11 @@ def test_the_best_region_has_edges_in_every_direction():
     rows, columns = Detail(scene(picture)).best(100 * 100)
     assert rows == slice(0, 100)
     assert columns.start >= 195
+
+
+@pytest.mark.parametrize(("kind", "coarse"), [("PNG", False), ("JPEG", True)])
+def test_compressed_colour_is_recognised(kind, coarse):
+    file = io.BytesIO()
+    Image.fromarray(np.uint8(255 * blurred(leaves(channels=3), hook(), 0.005))).save(file, kind)
+    planes = torch.tensor(np.array(Image.open(file))).permute(2, 0, 1) / 255
+    assert Scene.of(planes, planes[:1] > -1, planes > 1, Tone()).coarse_colour == coarse

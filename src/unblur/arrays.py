@@ -48,7 +48,7 @@ class Frame:
 
     @property
     def white(self) -> float:
-        """Where white lies on the scale of `planes`: 255, 1.0, or the power of two above the data."""
+        """White on the scale of `planes`: 255, 1.0, or the power of two above the data."""
         floor = self.black + self.span * Tone(zero=self.zero).black
         peak = self.black + self.span - floor
         if self.source.dtype.itemsize == 1 and floor == 0 and peak > 1:
@@ -108,7 +108,7 @@ def unpack(
         channels = channels[:-1]
     if array.dtype.kind == "f":
         observed &= np.isfinite(channels).all(0)
-    if np.ma.is_masked(image):
+    if isinstance(image, np.ma.MaskedArray):
         observed &= ~_channels_first(np.ma.getmaskarray(image), axis).any(0)
 
     black, span = _scale(channels if observed.all() else channels[:, observed])

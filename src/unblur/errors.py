@@ -15,7 +15,7 @@ class Cancelled(Exception):
 
 def check_number(name: str, value: Any, kind: type, least: float, most: float = math.inf) -> None:
     """Refuse a `value` that is not a number of this `kind` within these limits."""
-    if not isinstance(value, kind) or not least <= value <= most:
+    if not (issubclass(type(value), kind) and least <= value <= most):
         number = "a whole number" if kind is Integral else "a number"
         limits = f"from {least:g} to {most:g}" if most < math.inf else f"of at least {least}"
         raise InputError(f"{name} must be {number} {limits}, not {value!r}.")

@@ -8,28 +8,15 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate, pad
+from torch.nn.functional import interpolate, pad
 
 from unblur.blur.operator import Shape, plane_shape
 from unblur.blur.tone import Tone
+from unblur.measure.noise import has_coarse_colour, noise_level, rounding_noise
 
-NOISE_BLOCK = 8  # pixels a side
-# Detail only adds to a block's roughness, so the noise is read from the quieter blocks. This
-# quantile of pure Gaussian noise's roughness is the second figure times its standard deviation.
-NOISE_QUANTILE, NOISE_QUANTILE_GAIN = 0.3, 0.89
-# JPEG and demosaicing remove the finest noise and leave a coarser grain, which shows at half size.
-# Blurred detail shows there too, but is this many times rougher again at quarter size.
-DETAIL_GROWTH = 4.0
-# Compression errs more in busy blocks than in the quiet ones measured, so the grain counts extra.
-BUSY_GRAIN = 1.5
-MOST_GRAIN = 4  # times the finest noise
-# As a share of the picture's range.
-LEAST_NOISE = 1e-5
 # Data with few distinct values are snapped to this many levels. That takes out the last bits, in
 # which copies of one picture in other units differ, and which the search would amplify.
 LEVELS = 8192
-# Rounding is noise too, but values further apart than this are a drawing's, not a sensor's.
-COARSEST_STEP = 1 / 128
 # Fewer pixels than this at a channel's maximum are a chance peak, not a clipping level.
 PILE_UP = 8
 
@@ -46,30 +33,34 @@ class Scene:
         The same shape, 1 or 0. A clipped pixel was at least as bright as it is.
     noise
         The standard deviation of the noise in `luma`.
+    coarse_colour
+        The picture's colour was stored with less detail than its brightness.
     """
 
     luma: Tensor
     observed: Tensor
     clipped: Tensor
     noise: float
+    coarse_colour: bool = False
 
     @staticmethod
-    def of(planes: Tensor, mask: Tensor, clipped: Tensor, tone: Tone = Tone()) -> Scene:
+    def of(planes: Tensor, mask: Tensor, clipped: Tensor, tone: Tone) -> Scene:
         """From (channels, H, W) `planes` and `clipped`, and a (1, H, W) `mask`."""
         observed, mostly = mask[0].float(), clipped.sum(0, dtype=torch.int16) * 2 > len(planes)
         usable = observed * ~clipped.any(0)
         sample = planes[:, :: len(observed) // 512 + 1, :: observed.shape[1] // 512 + 1]
         levels = (sample * LEVELS).round_().unique()
-        rounding = float(levels.diff().min()) / LEVELS if len(levels) > 1 else 0
+        step = float(levels.diff().min()) / LEVELS if len(levels) > 1 else 0
+        rounded = step > 2 / LEVELS
         luma = torch.zeros_like(observed)
         for plane in planes:
-            snapped = (plane * LEVELS).round_().div_(LEVELS) if rounding > 2 / LEVELS else plane
+            snapped = (plane * LEVELS).round_().div_(LEVELS) if rounded else plane
             luma.add_(tone.linear(snapped), alpha=1 / len(planes))
-        least = (
-            min(rounding, COARSEST_STEP) / (12 * len(planes)) ** 0.5 if rounding > 2 / LEVELS else 0
-        )
-        noise = max(noise_level(luma, usable), least if tone.gamma == 1 else 0)
-        return Scene(filled(luma, observed), observed, mostly * observed, noise)
+        noise = noise_level(luma, usable)
+        if rounded and tone.gamma == 1:
+            noise = max(noise, rounding_noise(step) / len(planes) ** 0.5)
+        coarse_colour = rounded and has_coarse_colour(planes, step)
+        return Scene(filled(luma, observed), observed, mostly * observed, noise, coarse_colour)
 
     @property
     def shape(self) -> Shape:
@@ -121,37 +112,6 @@ def clipped_pixels(planes: Tensor) -> Tensor:
     for channel in peaks:
         channel &= channel.count_nonzero() >= PILE_UP
     return peaks
-
-
-def noise_level(plane: Tensor, usable: Tensor) -> float:
-    """The standard deviation of the noise, from the finest detail, which blur removes first."""
-    least = LEAST_NOISE * float(plane.max() - plane.min()) + 1e-12
-    fine = _roughness(plane, usable, least / 10)
-    if len(fine) == 0:
-        return least
-    noise = float(fine.quantile(NOISE_QUANTILE)) / NOISE_QUANTILE_GAIN
-    halved, quartered = (
-        step
-        * _roughness(
-            avg_pool2d(plane[None], step)[0], avg_pool2d(usable[None], step)[0], least / 10
-        )
-        if min(plane.shape) >= 8 * NOISE_BLOCK
-        else fine[:0]
-        for step in (2, 4)
-    )
-    if len(halved) and len(quartered):
-        detail = quartered.quantile(0.1) / DETAIL_GROWTH
-        grain = float((halved.quantile(0.1) ** 2 - detail**2).clamp_min(0).sqrt())
-        noise = min(noise + BUSY_GRAIN * max(grain - noise, 0), MOST_GRAIN * noise)
-    return max(noise, least)
-
-
-def _roughness(plane: Tensor, usable: Tensor, least: float) -> Tensor:
-    """Each usable block's finest detail. A block with none is crushed or synthetic: left out."""
-    side = min(NOISE_BLOCK, *(n - 2 for n in plane.shape))
-    finest = plane.diff(n=2, dim=0).diff(n=2, dim=1).square_()
-    roughness = avg_pool2d(finest[None], side).sqrt() / 6
-    return roughness[(avg_pool2d(usable[None], side + 2, side) == 1) & (roughness > least)]
 
 
 def filled(planes: Tensor, observed: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from unblur.arrays import Frame
@@ -14,7 +13,7 @@ from unblur.result import Hypothesis, Region, Result
 
 @dataclass(frozen=True)
 class Outcome:
-    """See `Result`. `sharp` has each frame's restored planes, or is None to leave them all alone."""
+    """See `Result`. `sharp` has each frame's restored planes, or is None to change none."""
 
     verdict: Verdict
     kernel: Tensor

@@ -22,7 +22,8 @@ LEAST_NOISE_RATIO = 1e-3
 def agreement(data: Data, sharp: Tensor, tone: Tone, noise_ratio: float, noise: float) -> Tensor:
     """(H, W): 1 where the frame lacks the frequencies that the kernel removes, 0 where it has them.
 
-    `sharp` is a first restoration on the grid. `noise_ratio` is the restorer's noise variance over its energy; `noise` is the sensor's alone.
+    `sharp` is a first restoration on the grid. `noise_ratio` is the restorer's noise variance over
+    its energy; `noise` is the sensor's alone.
     """
     blur, removed = data.blur, data.removed(max(noise_ratio, LEAST_NOISE_RATIO), 1)
     completed = torch.lerp(data.predicted, data.blurry, data.observed - data.clipped)

@@ -26,7 +26,7 @@ class Data:
         self.multiplier = torch.zeros_like(self.blurry)
 
     def removed(self, variance: float, energy: float) -> Tensor:
-        """A half spectrum, near 1 where the blur has sunk a picture of this `energy` in the noise."""
+        """Half spectrum, near 1 where the blur sinks a picture of this `energy` in the noise."""
         noise = variance * self.laplacian
         return noise / (self.gain * energy + noise)
 

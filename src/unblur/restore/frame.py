@@ -13,6 +13,7 @@ from unblur.measure.scene import Scene
 from unblur.measure.spectrum import fade, misfit
 from unblur.progress import SILENT, Reporter
 from unblur.restore.agreement import agreement
+from unblur.restore.colour import calmed, principal_colours
 from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
 from unblur.restore.variation import least_variation
@@ -66,8 +67,9 @@ class Restorer:
     kernel: Tensor
     noise: float
     energy: float
-    effort: Effort = FULL
-    tone: Tone = Tone()
+    effort: Effort
+    tone: Tone
+    coarse_colour: bool
     sensor_noise: float | None = None
 
     @staticmethod
@@ -76,7 +78,7 @@ class Restorer:
         error = misfit(linear, kernel) * math.sqrt(scene.energy / (linear.energy or 1))
         energy = float(scene.sharp_energy(kernel))
         noise = max(math.hypot(scene.noise, MISFIT_WEIGHT * error), LEAST_NOISE * energy**0.5)
-        return Restorer(kernel, noise, energy, effort, tone)
+        return Restorer(kernel, noise, energy, effort, tone, scene.coarse_colour)
 
     def doubting(self, sensor_noise: float) -> "Restorer":
         """For an estimated kernel: never quite exact, and applied only where it fits."""
@@ -121,19 +123,13 @@ class Restorer:
         sharp = sparse_patches(
             data, sharp, colours, self.tone, variance, energy, self.effort.patches
         )
+        if self.coarse_colour:
+            sharp = self.tone.linear(calmed(self.tone.stored(sharp), colours, self.energy))
         return Tile(sharp, data.blur, fits)
 
     def finish(self, tile: Tile, sharp: Tensor, blurry: Tensor) -> Tensor:
-        """Stored values: `sharp`, in linear light, where the kernel fits, and `blurry` elsewhere."""
+        """Stored values: the linear `sharp` where the kernel fits, and `blurry` elsewhere."""
         return torch.lerp(blurry, self.tone.stored(sharp), tile.fits)
-
-
-def principal_colours(planes: Tensor) -> Tensor:
-    """An orthonormal basis of the channels, a row each, in falling order of edge energy."""
-    stride = max(1, max(planes.shape[1:]) // 256, 4 * (min(planes.shape[1:]) > 32))
-    steps = planes[:, :: min(stride, planes.shape[1] // 2), :: min(stride, planes.shape[2] // 2)]
-    edges = torch.cat([steps.diff(dim=axis).flatten(1) for axis in (1, 2)], 1)
-    return torch.linalg.eigh((edges @ edges.T).cpu()).eigenvectors.T.flip(0).to(planes)
 
 
 def _spans(side: int, reach: int, like: Tensor) -> list[tuple[slice, Tensor]]:

@@ -76,7 +76,7 @@ def sharpened(
         return kernels.new_tensor([getattr(recipe, name) for recipe in recipes])[:, None, None]
 
     scene, paper = level.scene, column("paper")
-    limits = scene.luma.min() - 1e3 * (1 - column('ink')), scene.luma.max() + 1e3 * (1 - paper)
+    limits = scene.luma.min() - 1e3 * (1 - column("ink")), scene.luma.max() + 1e3 * (1 - paper)
     trust = _smoothed_power(level, kernels.shape[-1]) ** -column("whitening")
     radius = level.laplacian.sqrt()
     blurry = level.blur.transform(level.blurry)

@@ -12,13 +12,13 @@ from unblur.measure.region import Detail
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
 from unblur.progress import Reporter
-from unblur.search.shapes import simple_shape
 from unblur.search.edges import Recipe, sharpened
 from unblur.search.gamma import CAMERA_GAMMA, could_be_encoded, looks_encoded
 from unblur.search.hypotheses import SCOUT, SINGLE, Plan, scores, search, window
 from unblur.search.kernel_step import pruned, thinned
 from unblur.search.level import Level
 from unblur.search.likelihood import polished
+from unblur.search.shapes import simple_shape
 
 #: At most this many hypotheses are polished.
 FINALISTS = 5
@@ -72,7 +72,7 @@ def find_blur(
     """Search ``scene_at(gamma)``. Without a `gamma`, choose between 1 and a camera's.
 
     The test for gamma needs a fair kernel, and a search in the wrong space often finds none, so a
-    quick search in linear light decides which space is tried first. A full search has the last word.
+    quick search in linear light decides which space is tried first. A full search confirms it.
     """
     if gamma is not None:
         return _find(scene_at(gamma), gamma, limit, plan, report)

@@ -11,7 +11,6 @@ from unblur.blur.differences import smoothed
 from unblur.blur.kernels import PLANE, on_canvas, rescaled
 from unblur.blur.operator import plane_shape
 from unblur.measure.region import Detail
-from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
 from unblur.progress import SILENT, Reporter
 from unblur.search.edges import Recipe, sharpened

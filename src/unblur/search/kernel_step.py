@@ -49,7 +49,9 @@ def isolation_price(kernels: Tensor) -> Tensor:
 def pruned(kernels: Tensor, faint: Tensor | float, lonely: Tensor | float) -> Tensor:
     """Without entries under `faint` times the peak, or whose `density` is under `lonely`."""
     # A lone spike must not raise the threshold over a faint tail.
-    peak = kernels.amax(PLANE, keepdim=True).minimum(2.5 * kernels.square().sum(PLANE, keepdim=True))
+    peak = kernels.amax(PLANE, keepdim=True).minimum(
+        2.5 * kernels.square().sum(PLANE, keepdim=True)
+    )
     bright = kernels > faint * peak
     return normalised(kernels * bright * (density(kernels * bright, 5) > lonely))
 

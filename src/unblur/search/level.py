@@ -1,6 +1,5 @@
 """One scale of the search: a scene laid on an FFT grid with room round it."""
 
-import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 

@@ -10,13 +10,14 @@ from unblur.methods.debid.fit import debid
 from unblur.methods.debid.heads import Start
 from unblur.methods.task import Estimate, Task
 from unblur.progress import Reporter
-from unblur.restore.frame import Restorer, principal_colours
+from unblur.restore.colour import principal_colours
+from unblur.restore.frame import Restorer
 from unblur.settings import DebidSettings
 
 #: The most pixels that the networks take on. Of a larger frame they see the best part.
 NETWORK_PIXELS = 90_000
 #: Steps on a whole frame, and on the grey part of a larger one, of which only the kernel is used.
-STEPS, KERNEL_STEPS = 60, 20
+STEPS, KERNEL_STEPS = 30, 10
 #: The darkest pixel is put here and the brightest at 1, so that exposure does not matter.
 DARKEST = 0.1
 #: The heads' restorations assume from 1/SPREAD to SPREAD times the noise, to set them apart.
