@@ -3,14 +3,15 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-import published_support as small
 import pytest
 import torch
-from scenes import blurred, hook, leaves
-from scipy import signal
+from published_support import HOOK
+from scenes import blurred, hook, leaves, likeness
+from scipy import ndimage, signal
 from skimage import data
 
 import unblur
+from unblur.bench.metrics import score_picture
 from unblur.blur.kernels import centroid, on_canvas
 from unblur.methods.debid.aggregate import aligned
 from unblur.methods.debid.centring import centre
@@ -158,10 +159,11 @@ def test_settings_are_checked(change):
 @pytest.mark.skipif("UNBLUR_SLOW" not in os.environ, reason="takes minutes; set UNBLUR_SLOW=1")
 def test_the_full_width_finds_a_lopsided_kernel_from_noise():
     sharp = (data.camera()[60:316, 170:426] / 255).reshape(64, 4, 64, 4).mean((1, 3))
-    blurry = small.blurred(sharp)
-    result = unblur.deblur(blurry, "debid-paper", 9, steps=700)
-    before, after = small.psnr(blurry, sharp), small.psnr(result.image, sharp)
-    found, turned = small.likeness(result.kernel), small.likeness(result.kernel[::-1, ::-1])
+    kernel = ndimage.gaussian_filter(np.pad(HOOK, 1), 0.5)
+    blurry = blurred(sharp, kernel)
+    result = unblur.deblur(blurry, "debid-paper", 11, steps=600)
+    before, after = (score_picture(each, sharp, border=8).psnr for each in (blurry, result.image))
+    found, turned = likeness(result.kernel, kernel), likeness(result.kernel[::-1, ::-1], kernel)
     print(f"{before:.1f} dB to {after:.1f} dB, MNC {found:.3f}, turned round {turned:.3f}")
     assert found > 0.85 > turned
     assert after > before + 6

@@ -144,3 +144,8 @@ def test_a_sharp_subject_on_a_shaken_ground_is_not_ruined():
     result = unblur.deblur(blurry, "ensemble", region=(0, 0, 140, 160))
     assert decibels(result.image[subject], sharp[subject]) > 33
     assert gain(result.image[:, :140], blurry[:, :140], sharp[:, :140]) > 4
+
+
+def test_an_earlier_result_restores_as_it_did():
+    again = unblur.deblur(BLURRY, kernel=result_of("ensemble"))
+    assert decibels(again.image, result_of("ensemble").image) > 80

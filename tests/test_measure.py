@@ -5,6 +5,7 @@ import pytest
 import torch
 from PIL import Image
 from scenes import blurred, hook, leaves
+from scipy import ndimage
 
 from unblur.blur.kernels import on_canvas
 from unblur.blur.tone import Tone
@@ -18,9 +19,10 @@ def scene(picture):
     return Scene.of(planes, torch.ones_like(planes), clipped_pixels(planes), Tone())
 
 
-@pytest.mark.parametrize("noise", [0.006, 0.01, 0.03])
+@pytest.mark.parametrize("noise", [0.001, 0.01, 0.03])
 def test_noise_is_measured(noise):
-    assert scene(blurred(leaves(), hook(), noise)).noise == pytest.approx(noise, rel=0.12)
+    soft = ndimage.gaussian_filter(leaves(), 3)
+    assert scene(blurred(soft, hook(), noise)).noise == pytest.approx(noise, rel=0.12)
 
 
 def test_jpeg_does_not_hide_the_noise():

@@ -89,7 +89,7 @@ def drag(page, start, end):
 
 
 def restored(kernel=KERNEL, **options):
-    return unblur.deblur(blurry_photo(), kernel=kernel, device="cpu", **options).image
+    return unblur.deblur(blurry_photo(), "fast", kernel=kernel, device="cpu", **options).image
 
 
 def test_from_a_dropped_photo_to_its_download(page, estimator, tmp_path):

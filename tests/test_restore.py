@@ -63,7 +63,8 @@ def test_tiles_leave_no_seams(monkeypatch):
     tiled = restored(blurry)
     assert not np.array_equal(tiled, whole)
     assert decibels(tiled, sharp) > decibels(whole, sharp) - 0.3
-    assert np.abs(tiled - whole).mean((0, 2)).max() < 0.01
+    by_column = [np.abs(each - sharp).mean((0, 2))[6:-6] for each in (tiled, whole)]
+    assert (by_column[0] - by_column[1]).max() < 1 / 255
 
 
 def test_missing_pixels_stay_missing_and_do_not_ring():

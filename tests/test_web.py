@@ -106,8 +106,8 @@ def test_a_new_strength_reuses_the_kernel_and_its_gamma(client, estimator):
     client.post(f"{photo}/restore?strength=2")
     settled(client, photo)
     _, again = estimator.calls
-    assert (again["gamma"], again["strength"]) == (1, 2)
-    np.testing.assert_allclose(again["kernel"], KERNEL, atol=1e-6)
+    assert (again["kernel"].gamma, again["strength"]) == (1, 2)
+    np.testing.assert_allclose(again["kernel"].kernel, KERNEL, atol=1e-6)
 
 
 def test_cancel_stops_the_work_and_keeps_the_last_result(client, estimator):

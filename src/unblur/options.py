@@ -24,7 +24,7 @@ MOST_NEGATIVE_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Options:
-    """See `unblur.deblur`. `kernel` has been through `clean_kernel`."""
+    """See `unblur.deblur`. `kernel` has been through `clean_kernel`, and is `exact` if a user's."""
 
     method: str
     kernel_size: int | None
@@ -35,6 +35,7 @@ class Options:
     steps: int | None
     seed: int
     settings: Settings | None
+    exact: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.method, str) or self.method not in METHODS:

@@ -86,7 +86,7 @@ def _restorer(frame: Frame, kernel: Tensor, gamma: float, options: Options) -> R
     scene = scene.cropped(*part)
     linear = scene if gamma == 1 else scene_of([frame], _in_frame(part, options.region), gamma)
     restorer = Restorer.of(scene, linear, kernel, effort, Tone(gamma, frame.zero))
-    if options.kernel is None:
+    if not options.exact:
         restorer = restorer.doubting(scene.noise)
     return replace(restorer, noise=restorer.noise / max(options.strength, 1))
 

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from unblur.blur.differences import gradient, squared_length
 from unblur.blur.operator import plane_shape
@@ -40,5 +40,6 @@ def agreement(data: Data, sharp: Tensor, tone: Tone, noise_ratio: float, noise: 
     if_noise = noise**2 * removed.square().mean()
     share = (leftover - 2 * if_noise) / (if_sharp + 4 * if_noise)
     share *= (after / (before + noise) / USUAL_GROWTH).clamp_min(1)
+    share = max_pool2d(share[None], 3, 1, 1)[0]
     weight = ((CONTRADICTS - share) / (CONTRADICTS - FITS)).clamp(0, 1)
     return interpolate(weight[None, None], blur.shape, mode="bilinear")[0, 0]

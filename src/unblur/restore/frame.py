@@ -32,10 +32,15 @@ LEAST_AGREEMENT = 0.1
 
 @dataclass(frozen=True)
 class Effort:
-    """The number of steps in each of the restorer's two stages."""
+    """The number of steps in each of the restorer's two stages.
+
+    What lies behind clipped or missing pixels takes longer to find: `gaps` replaces `variation`
+    in a tile that has some.
+    """
 
     variation: int
     patches: int
+    gaps: int
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Tile:
     fits: Tensor
 
 
-LIGHT, FULL = Effort(8, 3), Effort(20, 14)
+LIGHT, FULL = Effort(8, 3, 14), Effort(20, 14, 56)
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,10 @@ class Restorer:
 
         def first_stage(usable: Tensor) -> tuple[Data, Tensor]:
             data = Data(self.tone.linear(blurry), self.kernel, usable, clipped)
-            return data, least_variation(data, variance, energy, self.effort.variation)
+            steps = (
+                self.effort.variation if usable.all() and not clipped.any() else self.effort.gaps
+            )
+            return data, least_variation(data, variance, energy, steps)
 
         data, sharp = first_stage(observed)
         fits = blurry.new_ones(())

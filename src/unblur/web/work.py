@@ -37,8 +37,7 @@ def adjust(job: Job, earlier: Outcome, strength: float, device: str) -> None:
     results = list(earlier.results)
     for page, result in enumerate(results):
         if result.status == "deblurred":
-            blur = {"kernel": result.kernel, "gamma": result.gamma}
-            again = _deblur(job, page, strength=strength, device=device, **blur)
+            again = _deblur(job, page, kernel=result, strength=strength, device=device)
             results[page] = replace(result, image=again.image)
     job.publish(results, strength)
 

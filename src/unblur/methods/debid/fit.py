@@ -18,8 +18,6 @@ from unblur.settings import DebidSettings
 PAPER_STEPS = 5000
 #: A shorter fit from noise raises the kernel's rate, by at most this, or the kernel stays flat.
 MOST_HASTE = 10
-#: The paper's smallest picture. On a smaller one its kernel weights would flatten the kernel.
-PAPER_SAMPLES = 255**2
 BYTES_PER_FEATURE = 130  # peak memory for each pixel, head and channel of width
 WARM_UP = 0.1  # the share of a guided fit over which the rates rise
 #: The sparse-gradient weight at `sparsity` 1, over the noise's variance.
@@ -35,12 +33,11 @@ def debid(task: Task, settings: DebidSettings, start: Start | None = None) -> Es
     shape = (task.kernel_size,) * 2 if start is None else plane_shape(start.kernels)
     images, kernel_heads = _heads(task, settings, start, shape)
     steps = task.steps or PAPER_STEPS
-    samples = sum(each.numel() for each in task.blurry)
     noise = 0.01 if start is None else start.noise
 
     def loss(step: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         kernels = kernel_heads(generator)
-        total = kernel_loss(kernels, settings) * min(1, samples / PAPER_SAMPLES)
+        total = kernel_loss(kernels, settings)
         for heads, blurry, mask in zip(images, task.blurry, task.masks, strict=True):
             sharp = heads(generator)
             total += data_loss(
