@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -188,8 +188,17 @@ def _check_values(options: Options, kernels: list[Pixels]) -> None:
     from unblur.options import clean_kernel
 
     resolve_device(options.device)
-    values: dict[str, Any] = vars(options) | {"kernel": None}
-    Checked(**{field.name: values[field.name] for field in fields(Checked)})
+    Checked(
+        method=options.method,
+        kernel_size=options.kernel_size,
+        kernel=None,
+        region=options.region,
+        strength=options.strength,
+        gamma=options.gamma,
+        steps=options.steps,
+        seed=options.seed,
+        settings=options.settings,
+    )
     for kernel in kernels:
         try:
             clean_kernel(kernel)
