@@ -47,6 +47,11 @@ def test_the_command_gives_the_librarys_result_and_kernel(command):
     assert np.array_equal(np.load("a/k.npy"), result.kernel)
 
 
+def test_a_report_spells_an_empty_setting_as_the_command_does(command):
+    assert command(f"photo.png {GIVEN} --report r.html").status == 0
+    assert "<dt>set checkpoint<dd>none" in Path("r.html").read_text("utf-8")
+
+
 def test_a_folder_takes_the_inputs_name(command):
     assert command(f"photo.png {GIVEN} -o out/ --save-kernel out/ --report out/").status == 0
     assert tree("out") == ["photo.html", "photo.npy", "photo.png"]

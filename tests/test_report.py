@@ -43,12 +43,12 @@ def noise(*shape):
     return np.random.default_rng(0).integers(0, 256, shape, np.uint8)
 
 
-def report_of(folder, picture, message="Removed a blur."):
+def report_of(folder, picture, message="Removed a blur.", status="deblurred"):
     source = folder / "photo.tif"
     source.write_bytes(b"the input")
     guesses = (Hypothesis(KERNEL, 0.125, True), Hypothesis(KERNEL.T, 0.875, False))
     results = [
-        Result(255 - page, KERNEL, 2.2, "deblurred", message, (1, 2, 30, 40), guesses)
+        Result(255 - page, KERNEL, 2.2, status, message, (1, 2, 30, 40), guesses)
         for page in picture.pages
     ]
     run = Run(source, folder / "out.tif", {"method": "fast", "seed": 7, "steps": None}, 1.5)
@@ -69,6 +69,13 @@ def test_a_report_has_what_is_needed_to_judge_and_repeat_the_run(tmp_path):
     np.testing.assert_array_equal(pictures[2], page)
     np.testing.assert_array_equal(pictures[3], 255 - page)
     np.testing.assert_array_equal(np.load(embedded(*report.all("a", "href"))), KERNEL)
+
+
+@pytest.mark.parametrize("status", ["deblurred", "sharp", "uncertain"])
+def test_a_report_says_when_no_hypothesis_was_applied(tmp_path, status):
+    report = report_of(tmp_path, files.Picture((noise(9, 9, 1),)), status=status)
+    for words in ("None was applied", "changes nothing"):
+        assert (words in report.text) == (status != "deblurred")
 
 
 def test_words_stay_words(tmp_path):

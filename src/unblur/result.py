@@ -39,7 +39,7 @@ class Result(Generic[Image]):
     region
         The x, y, width and height of the part that the kernel was estimated from.
     hypotheses
-        What the search considered, best first.
+        What the search considered, the chosen one first.
     """
 
     image: Image

@@ -240,7 +240,8 @@ def _recipe(options: Options) -> dict[str, object]:
     if options.region:
         recipe["region"] = ",".join(map(str, options.region))
     settings = options.settings or METHODS[options.method]
-    return recipe | {f"set {name}": v for name, v in (asdict(settings) if settings else {}).items()}
+    own = asdict(settings) if settings else {}
+    return recipe | {f"set {name}": "none" if v is None else v for name, v in own.items()}
 
 
 def _explained(error: Exception, source: Path) -> str:

@@ -19,6 +19,8 @@ from unblur.measure.noise import has_coarse_colour, noise_level, rounding_noise
 LEVELS = 8192
 # Fewer pixels than this at a channel's maximum are a chance peak, not a clipping level.
 PILE_UP = 8
+# The noise of a large picture is measured on about this many pixels, in bands of this many rows.
+NOISE_PIXELS, BAND = 3_000_000, 128
 
 
 @dataclass(frozen=True)
@@ -46,21 +48,25 @@ class Scene:
     @staticmethod
     def of(planes: Tensor, mask: Tensor, clipped: Tensor, tone: Tone) -> Scene:
         """From (channels, H, W) `planes` and `clipped`, and a (1, H, W) `mask`."""
-        observed, mostly = mask[0].float(), clipped.sum(0, dtype=torch.int16) * 2 > len(planes)
-        usable = observed * ~clipped.any(0)
+        observed = _as_weights(mask[0])
+        mostly = _as_weights((clipped.sum(0, dtype=torch.int16) > len(planes) // 2) & mask[0])
         sample = planes[:, :: len(observed) // 512 + 1, :: observed.shape[1] // 512 + 1]
         levels = (sample * LEVELS).round_().unique()
         step = float(levels.diff().min()) / LEVELS if len(levels) > 1 else 0
         rounded = step > 2 / LEVELS
-        luma = torch.zeros_like(observed)
+        luma = torch.zeros_like(planes[0])
         for plane in planes:
-            snapped = (plane * LEVELS).round_().div_(LEVELS) if rounded else plane
-            luma.add_(tone.linear(snapped), alpha=1 / len(planes))
-        noise = noise_level(luma, usable)
+            for band, total in zip(plane.split(8 * BAND), luma.split(8 * BAND), strict=True):
+                snapped = (band * LEVELS).round_().div_(LEVELS) if rounded else band
+                total.add_(tone.linear(snapped), alpha=1 / len(planes))
+        rows = (torch.arange(len(luma), device=luma.device) // BAND) % (
+            luma.numel() // NOISE_PIXELS + 1
+        ) == 0
+        noise = noise_level(luma[rows], (mask[0, rows] & ~clipped[:, rows].any(0)).float())
         if rounded and tone.gamma == 1:
             noise = max(noise, rounding_noise(step) / len(planes) ** 0.5)
         coarse_colour = rounded and has_coarse_colour(planes, step)
-        return Scene(filled(luma, observed), observed, mostly * observed, noise, coarse_colour)
+        return Scene(filled(luma, observed), observed, mostly, noise, coarse_colour)
 
     @property
     def shape(self) -> Shape:
@@ -69,7 +75,7 @@ class Scene:
     @cached_property
     def energy(self) -> float:
         """The mean squared length of the gradient, noise included."""
-        steps = (self.luma.diff(dim=axis).square().mean() for axis in (0, 1))
+        steps = (self.luma.diff(dim=axis).square_().mean() for axis in (0, 1))
         return float(sum(steps) / self.observed.mean().clamp_min(1e-3))
 
     def sharp_energy(self, kernel: Tensor) -> Tensor:
@@ -86,14 +92,21 @@ class Scene:
         """Shrunk by exactly this factor, at most 1."""
         if zoom == 1:
             return self
-        luma, observed, clipped = interpolate(
-            torch.stack(self._planes)[None], scale_factor=zoom, mode="bicubic", antialias=True
-        )[0]
+        luma, observed, clipped = (
+            interpolate(each[None, None], scale_factor=zoom, mode="bicubic", antialias=True)[0, 0]
+            for each in self._planes
+        )
         return Scene(luma, (observed > 0.9).float(), (clipped > 0.3).float(), self.noise * zoom)
 
     @property
     def _planes(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.luma, self.observed, self.clipped
+
+
+def _as_weights(flags: Tensor) -> Tensor:
+    """As floats, which take no memory where they are all the same."""
+    same = flags.all() or not flags.any()
+    return flags[0, 0].float().expand_as(flags) if same else flags.float()
 
 
 def side_by_side(scenes: Sequence[Scene], gap: int) -> Scene:

@@ -29,32 +29,17 @@ def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
     gamma = None if options.gamma == "auto" else float(options.gamma)
     if options.kernel is not None:
         return with_kernel(frames, options.kernel, gamma, options, report)
-    fast, networks = options.method == "fast", options.method == "debid"
-    scene, identity = scene_of(frames, options.region), frames[0].planes.new_ones(1, 1)
-    if verdict := before_search(scene):
-        return Outcome(verdict, identity, gamma or 1.0, None)
-
     # The search takes about the same time on any frame, and the restorer's grows with the pixels.
-    samples = sum(frame.planes.numel() for frame in frames)
-    estimating = report.part(0, 1 / (1 + samples / (3e6 if fast else 8e6)))
-    found = find_blur(
-        lambda gamma: scene if gamma == 1 else scene_of(frames, options.region, gamma),
-        gamma,
-        frames[0].zero,
-        options.kernel_size or longest_blur(scene),
-        SINGLE if fast else THOROUGH,
-        estimating.part(0, 0.6 if networks else 1, "Searching for the blur"),
-    )
-    verdict = after_search(scene.cropped(*found.window), found)
-    region = _in_frame(found.window, options.region) if len(frames) == 1 else options.region
-    outcome = Outcome(verdict, identity, found.gamma, None, region, _hypotheses(found))
-    if verdict.status != "deblurred":
+    samples, networks = sum(frame.planes.numel() for frame in frames), options.method == "debid"
+    estimating = report.part(0, 1 / (1 + samples / (3e6 if options.method == "fast" else 8e6)))
+    searching = estimating.part(0, 0.7 if networks else 1, "Searching for the blur")
+    outcome, found = _searched(frames, gamma, options, searching)
+    if found is None:
         return outcome
-
     kernels = _centred(found.kernels[found.kept])
     kernel, sharp = kernels.mean(0), None
     if networks:
-        training = estimating.part(0.6, 1, "Training DEBID's networks")
+        training = estimating.part(0.7, 1, "Training DEBID's networks")
         kernel, sharp = _with_networks(frames, kernels, found.gamma, options, training)
     kernel = trimmed(kernel)
     if sharp is None:
@@ -73,6 +58,27 @@ def with_kernel(
         gamma = CAMERA_GAMMA if looks_encoded(scene, compact, frames[0].zero) else 1.0
     sharp = None if compact.numel() == 1 else _restored(frames, compact, gamma, options, report)
     return Outcome(GIVEN, kernel, gamma, sharp)
+
+
+def _searched(
+    frames: Sequence[Frame], gamma: float | None, options: Options, report: Reporter
+) -> tuple[Outcome, Finding | None]:
+    """The verdict with the pictures unchanged, and the blur if there is one to remove."""
+    scene, identity = scene_of(frames, options.region), frames[0].planes.new_ones(1, 1)
+    if verdict := before_search(scene):
+        return Outcome(verdict, identity, gamma or 1.0, None), None
+    found = find_blur(
+        lambda gamma: scene if gamma == 1 else scene_of(frames, options.region, gamma),
+        gamma,
+        frames[0].zero,
+        options.kernel_size or longest_blur(scene),
+        SINGLE if options.method == "fast" else THOROUGH,
+        report,
+    )
+    verdict = after_search(scene.cropped(*found.window), found)
+    region = _in_frame(found.window, options.region) if len(frames) == 1 else options.region
+    outcome = Outcome(verdict, identity, found.gamma, None, region, _hypotheses(found))
+    return outcome, found if verdict.status == "deblurred" else None
 
 
 def _best_part(scene: Scene, kernel: Tensor) -> tuple[slice, slice]:

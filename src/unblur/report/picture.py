@@ -103,18 +103,21 @@ def _kernels(result: Result[Pixels]) -> Iterator[str]:
     np.save(saved, result.kernel)
     address = data_url(saved.getvalue(), "application/octet-stream")
     height, width = result.kernel.shape
-    facts = {"Size": f"{width} by {height} px", "Gamma": f"{result.gamma:g}"}
+    applied = result.status == "deblurred"
+    size = f"{width} by {height} px" if applied else "One pixel, which changes nothing"
+    facts = {"Kernel": size, "Gamma": f"{result.gamma:g}"}
     if result.region:
         facts["Estimated from"] = "x {}, y {}, width {}, height {}".format(*result.region)
     link = f'<a download="kernel.npy" href="{address}">Save as .npy</a>'
     yield f'<h2>The blur</h2><div class="blur">{_kernel(result.kernel, link)}{_facts(facts)}</div>'
     if not result.hypotheses:
         return
-    yield '<h2>Hypotheses</h2><p class="note">A lower score explains the picture better.</p>'
+    note = "A lower score explains the picture better." + ("" if applied else " None was applied.")
+    yield f'<h2>Hypotheses</h2><p class="note">{note}</p>'
     yield '<div class="hypotheses">'
     for guess in result.hypotheses:
         fate = badge("kept" if guess.kept else "rejected")
-        yield _kernel(guess.kernel, f"{fate} {guess.score:.4g}")
+        yield _kernel(guess.kernel, f"{fate} {guess.score:.4f}")
     yield "</div>"
 
 

@@ -43,8 +43,8 @@ class Finding:
     Attributes
     ----------
     kernels, scores, kept
-        The finalists (kernels, n, n), best first and lined up with the best; their scores less
-        that of no blur; and which of them agree with the best.
+        The finalists (kernels, n, n), the chosen one first and the rest lined up with it; their
+        scores; and which of them agree with it.
     window
         The rows and columns that they were fitted on.
     """
@@ -119,7 +119,7 @@ def _find(scene: Scene, gamma: float, limit: int, plan: Plan, report: Reporter) 
     ranking, order = scores(spectrum, kernels).sort(stable=True)
     kernels = kernels[order]
     if (shape := simple_shape(spectrum, kernels[0])) is not None:
-        score = scores(spectrum, shape[None]).minimum(ranking[:1])
+        score = scores(spectrum, shape[None])
         kept = torch.arange(len(kernels) + 1, device=shape.device) == 0
         kernels, ranking = torch.cat([shape[None], kernels]), torch.cat([score, ranking])
         return Finding(kernels, ranking, kept, gamma, (rows, columns))

@@ -58,7 +58,7 @@ export function showState({ job, result }) {
     say("step", capitalised(job.stage));
     say("elapsed", `${Math.floor(job.fraction * 100)}% · ${clock(job.seconds)}`);
   }
-  showKernel((running && job.kernel) || result?.kernel, running);
+  showKernel((running && job.kernel) || (result?.status === "deblurred" && result.kernel), running);
   say("after-label", result?.preview ? "Quick preview" : "After");
   $("strength").disabled = !running && !result?.adjustable;
   $("download").disabled = $("save-kernel").disabled = running || !finished;
@@ -67,8 +67,8 @@ export function showState({ job, result }) {
 function showKernel(kernel, running) {
   $("kernel").hidden = !kernel;
   if (kernel && $("kernel").src !== kernel.picture) $("kernel").src = kernel.picture;
-  const absent = running ? "It appears here as it forms." : "None has been found yet.";
-  say("kernel-facts", kernel ? `How one point of light was spread: ${kernel.width} × ${kernel.height} px.` : absent);
+  const absent = running ? "It appears here as it forms." : "None has been applied.";
+  say("kernel-facts", kernel ? `How one point of light was spread, on a ${kernel.width} × ${kernel.height} px grid.` : absent);
 }
 
 function clock(seconds) {
