@@ -208,3 +208,11 @@ def test_leaving_the_page_stops_its_job(page, estimator):
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
     assert estimator.left.wait(PATIENCE)
+
+
+def test_no_kernel_is_shown_where_none_was_applied(page, monkeypatch):
+    monkeypatch.setattr(work, "deblur", unblur.deblur)
+    drop(page, blurry_photo(32, 40))  # too small to search
+    expect(page.locator("#verdict")).to_have_text("Not sure about this one")
+    expect(page.locator("#kernel-facts")).to_have_text("None has been applied.")
+    expect(page.locator("#kernel")).to_be_hidden()
