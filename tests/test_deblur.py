@@ -1,10 +1,12 @@
 """The blind methods, end to end."""
 
+import io
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scenes import blurred, decibels, gain, hook, leaves, likeness
 from scipy import ndimage
 
@@ -149,3 +151,16 @@ def test_a_sharp_subject_on_a_shaken_ground_is_not_ruined():
 def test_an_earlier_result_restores_as_it_did():
     again = unblur.deblur(BLURRY, kernel=result_of("ensemble"))
     assert decibels(again.image, result_of("ensemble").image) > 80
+
+
+@pytest.mark.parametrize("network_pixels", [5_000, 90_000])
+def test_a_colour_jpeg_is_deblurred_whether_or_not_the_networks_see_all_of_it(
+    network_pixels, monkeypatch
+):
+    monkeypatch.setattr("unblur.pipeline.guided.NETWORK_PIXELS", network_pixels)
+    sharp, file = leaves(channels=3), io.BytesIO()
+    Image.fromarray(np.uint8(255 * blurred(sharp, hook()))).save(file, "JPEG", quality=92)
+    blurry = np.array(Image.open(file))
+    result = unblur.deblur(blurry, steps=3).image
+    assert gain(result, blurry, sharp) > 3
+    np.testing.assert_allclose(result.mean((0, 1)), blurry.mean((0, 1)), atol=1)

@@ -131,7 +131,7 @@ class Restorer:
         sharp = sparse_patches(
             data, sharp, colours, self.tone, variance, energy, self.effort.patches
         )
-        if self.coarse_colour:
+        if self.coarse_colour and len(sharp) > 1:
             sharp = self.tone.linear(calmed(self.tone.stored(sharp), colours, self.energy))
         return Tile(sharp, data.blur, fits)
 
