@@ -11,6 +11,10 @@ from scenes import blurred, decibels, gain, hook, leaves, likeness
 from scipy import ndimage
 
 import unblur
+from unblur.blur.tone import Tone
+from unblur.measure.scene import Scene
+from unblur.pipeline.verdict import after_search
+from unblur.search.finding import Finding
 
 SHARP = leaves()
 BLURRY = np.rint(255 * blurred(SHARP, hook())) / 255
@@ -164,3 +168,16 @@ def test_a_colour_jpeg_is_deblurred_whether_or_not_the_networks_see_all_of_it(
     result = unblur.deblur(blurry, steps=3).image
     assert gain(result, blurry, sharp) > 3
     np.testing.assert_allclose(result.mean((0, 1)), blurry.mean((0, 1)), atol=1)
+
+
+def test_a_kernel_that_would_need_negative_light_is_not_trusted():
+    planes = torch.from_numpy(BLURRY).float()[None]
+    scene = Scene.of(planes, planes.isfinite(), planes > 1, Tone())
+
+    def status(kernel):
+        kernels, whole = torch.tensor(kernel).float()[None], (slice(0, 128), slice(0, 144))
+        found = Finding(kernels, torch.tensor([-0.02]), torch.tensor([True]), 1.0, whole)
+        return after_search(scene, found, 0).status
+
+    assert status(np.pad(hook(), ((0, 0), (1, 1)))) == "deblurred"
+    assert status(np.full((41, 41), 1 / 41**2)) == "uncertain"

@@ -16,7 +16,7 @@ from unblur.measure.spectrum import Spectrum
 
 def scene(picture):
     planes = torch.from_numpy(picture).float()[None]
-    return Scene.of(planes, torch.ones_like(planes), clipped_pixels(planes), Tone())
+    return Scene.of(planes, planes.isfinite(), clipped_pixels(planes), Tone())
 
 
 @pytest.mark.parametrize("noise", [0.001, 0.01, 0.03])

@@ -75,7 +75,7 @@ def _searched(
         SINGLE if options.method == "fast" else THOROUGH,
         report,
     )
-    verdict = after_search(scene.cropped(*found.window), found)
+    verdict = after_search(scene.cropped(*found.window), found, frames[0].zero)
     region = _in_frame(found.window, options.region) if len(frames) == 1 else options.region
     outcome = Outcome(verdict, identity, found.gamma, None, region, _hypotheses(found))
     return outcome, found if verdict.status == "deblurred" else None

@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 
+from torch import Tensor
+
 from unblur.blur.kernels import axes
+from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene
+from unblur.restore.data import Data
+from unblur.restore.frame import LIGHT, Restorer
+from unblur.restore.variation import least_variation
 from unblur.result import Status
 from unblur.search.finding import Finding
 from unblur.search.kernel_step import extent
@@ -22,6 +28,8 @@ DOT = 0.34
 SHARP_GROWTH = 1.5
 #: A dot with a trail this wide, in a picture that is not sharp, is a search that failed.
 TRAIL_SPREAD = 2.5
+#: Restoring with a right kernel dips below black by at most 0.11 of the picture's contrast (rms).
+MOST_UNDERSHOOT = 0.16
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ def before_search(scene: Scene) -> Verdict | None:
     return None
 
 
-def after_search(scene: Scene, found: Finding) -> Verdict:
+def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
     """What the search's best kernel amounts to, on the part of the scene that it was fitted to."""
     kernel, score = found.kernel, float(found.scores[0])
     width, doubtful = axes(kernel)[0], score > CONVINCING
@@ -70,9 +78,19 @@ def after_search(scene: Scene, found: Finding) -> Verdict:
     crisp = doubtful and halved < SHARP_GROWTH * whole
     if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD):
         return SHARP
-    if dot or score > IMPLAUSIBLE:
+    if dot or score > IMPLAUSIBLE or (doubtful and _needs_negative_light(scene, kernel, zero)):
         return _uncertain(
             "No single blur explains it",
             "Try a region with clear edges and no bright lights, or a kernel size",
         )
     return Verdict("deblurred", f"Removed a blur {extent(kernel)} px across.")
+
+
+def _needs_negative_light(scene: Scene, kernel: Tensor, zero: float) -> bool:
+    if zero > 0:  # the data go below 0 themselves, so there is no telling where black is
+        return False
+    restorer = Restorer.of(scene, scene, kernel, LIGHT, Tone()).doubting(scene.noise)
+    data = Data(scene.luma[None], kernel, scene.observed, scene.clipped)
+    sharp = data.blur.crop(least_variation(data, restorer.noise**2, restorer.energy, 12))
+    undershoot = (sharp - zero).clamp_max(0).square().mean().sqrt()
+    return bool(undershoot > MOST_UNDERSHOOT * scene.luma.std())

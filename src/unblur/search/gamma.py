@@ -19,8 +19,8 @@ TOE = 0.03
 
 
 def could_be_encoded(zero: float) -> bool:
-    """Light is never negative, and on a high pedestal the curve is too straight to matter."""
-    return -3 <= zero <= 0
+    """On a high pedestal, the curve is too straight to matter."""
+    return zero >= -3
 
 
 def looks_encoded(scene: Scene, kernel: Tensor, zero: float) -> bool:
@@ -32,6 +32,7 @@ def looks_encoded(scene: Scene, kernel: Tensor, zero: float) -> bool:
     """
     if not could_be_encoded(zero):
         return False
+    zero = Tone(zero=zero).black
     kernel = on_canvas(kernel, (max(kernel.shape),) * 2)
     level, restorer = Level(scene, len(kernel)), Restorer.of(scene, scene, kernel, LIGHT, Tone())
     blur, spectrum, variance = level.blur, level.spectrum(kernel), restorer.noise**2
