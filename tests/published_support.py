@@ -1,8 +1,9 @@
 """A small blurred scene, for the tests of the published methods."""
 
 import numpy as np
+import scenes
 import torch
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from unblur.methods.task import Task
 
@@ -39,8 +40,7 @@ def task_of(*pictures, masks=None, kernel_size=11, **fields):
 
 def likeness(kernel, truth=HOOK):
     """The largest normalised cross-correlation: 1 for the same kernel in any position."""
-    kernel = np.asarray(kernel, float)
-    return signal.correlate(kernel, truth).max() / np.linalg.norm(kernel) / np.linalg.norm(truth)
+    return scenes.likeness(np.asarray(kernel, float), truth)
 
 
 def psnr(picture, sharp):

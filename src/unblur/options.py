@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unblur.arrays import as_numpy
+from unblur.arrays import SMALLEST_SIDE, as_numpy
 from unblur.blur.kernels import on_canvas
 from unblur.blur.operator import Shape
 from unblur.errors import InputError, check_number
@@ -53,8 +53,9 @@ class Options:
         if self.region is not None:
             if not isinstance(self.region, Sequence | np.ndarray) or len(self.region) != 4:
                 raise InputError(f"The region must be x, y, width, height, not {self.region!r}.")
-            for name, value in zip(("x", "y", "width", "height"), self.region, strict=True):
-                check_number(f"The region's {name}", value, Integral, 0 if len(name) == 1 else 8)
+            least = {"x": 0, "y": 0, "width": SMALLEST_SIDE, "height": SMALLEST_SIDE}
+            for name, value in zip(least, self.region, strict=True):
+                check_number(f"The region's {name}", value, Integral, least[name])
 
     def check_fits(self, shape: Shape) -> None:
         """Refuse a region or a kernel that a picture of this shape cannot hold."""

@@ -85,9 +85,11 @@ def _best_part(scene: Scene, kernel: Tensor) -> tuple[slice, slice]:
     return window(Detail(scene), THOROUGH, max(kernel.shape))
 
 
-def _restorer(frame: Frame, kernel: Tensor, gamma: float, options: Options) -> Restorer:
+def _restorer(
+    frame: Frame, scene: Scene, kernel: Tensor, gamma: float, options: Options
+) -> Restorer:
+    """`scene` is the frame's own, in stored values and cut to the region."""
     effort = LIGHT if options.method == "fast" else FULL
-    scene = scene_of([frame], options.region)
     part = _best_part(scene, kernel)
     scene = scene.cropped(*part)
     linear = scene if gamma == 1 else scene_of([frame], _in_frame(part, options.region), gamma)
@@ -103,7 +105,7 @@ def _restored(
     if options.strength == 0:
         return None
     return [
-        _restorer(frame, kernel, gamma, options)(
+        _restorer(frame, scene_of([frame], options.region), kernel, gamma, options)(
             frame.planes,
             frame.mask,
             frame.clipped,
@@ -120,11 +122,11 @@ def _with_networks(
     whole = options.region is None and sum(frame.mask.numel() for frame in frames) <= NETWORK_PIXELS
     pictures = []
     for frame in frames if whole else frames[:1]:
-        restorer = _restorer(frame, kernels.mean(0), gamma, options)
+        scene = scene_of([frame], options.region)
+        restorer = _restorer(frame, scene, kernels.mean(0), gamma, options)
         if whole:
             pictures.append(Picture(frame.planes, frame.mask, frame.clipped, restorer))
         else:
-            scene = scene_of([frame], options.region)
             part = scene.cropped(*Detail(scene).best(max(NETWORK_PIXELS, 9 * kernels[0].numel())))
             planes = part.luma[None], part.observed[None] > 0, part.clipped[None] > 0
             pictures.append(Picture(*planes, restorer))

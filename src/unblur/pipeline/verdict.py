@@ -90,7 +90,7 @@ def _needs_negative_light(scene: Scene, kernel: Tensor, zero: float) -> bool:
     if zero > 0:  # the data go below 0 themselves, so there is no telling where black is
         return False
     restorer = Restorer.of(scene, scene, kernel, LIGHT, Tone()).doubting(scene.noise)
-    data = Data(scene.luma[None], kernel, scene.observed, scene.clipped)
+    data = Data.of(scene, kernel)
     sharp = data.blur.crop(least_variation(data, restorer.noise**2, restorer.energy, 12))
     undershoot = (sharp - zero).clamp_max(0).square().mean().sqrt()
     return bool(undershoot > MOST_UNDERSHOOT * scene.luma.std())

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from unblur.blur.differences import laplacian
 from unblur.blur.operator import Blur, power
-from unblur.measure.scene import filled
+from unblur.measure.scene import Scene, filled
 
 
 class Data:
@@ -24,6 +24,11 @@ class Data:
         self.blurry = filled(self.blur.embed(blurry), self.observed)
         self.predicted = self.blurry.clone()
         self.multiplier = torch.zeros_like(self.blurry)
+
+    @staticmethod
+    def of(scene: Scene, kernel: Tensor) -> "Data":
+        """For a scene's one grey plane."""
+        return Data(scene.luma[None], kernel, scene.observed, scene.clipped)
 
     def removed(self, variance: float, energy: float) -> Tensor:
         """Half spectrum, near 1 where the blur sinks a picture of this `energy` in the noise."""

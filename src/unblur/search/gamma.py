@@ -36,7 +36,7 @@ def looks_encoded(scene: Scene, kernel: Tensor, zero: float) -> bool:
     kernel = on_canvas(kernel, (max(kernel.shape),) * 2)
     level, restorer = Level(scene, len(kernel)), Restorer.of(scene, scene, kernel, LIGHT, Tone())
     blur, spectrum, variance = level.blur, level.spectrum(kernel), restorer.noise**2
-    data = Data(scene.luma[None], kernel, scene.observed, scene.clipped)
+    data = Data.of(scene, kernel)
     sharp = least_variation(data, 2 * variance, restorer.energy, 14)[0].clamp(zero, 1.2)
     predicted = blur.transform(sharp) * spectrum
     mean = blur.inverse(predicted)

@@ -70,7 +70,7 @@ class _Posterior:
 
     def __init__(self, level: Level, kernel: Tensor, noise: float) -> None:
         scene, self.level = level.scene, level
-        data = Data(scene.luma[None], kernel, scene.observed, scene.clipped)
+        data = Data.of(scene, kernel)
         first = least_variation(data, noise**2, float(scene.sharp_energy(kernel)), 10)[0]
         self.sharp, self.field = level.blur.transform(first), gradient(first)
         self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from unblur.blur.kernels import normalised
 from unblur.methods.debid.fit import debid
 from unblur.methods.debid.heads import Start
 from unblur.methods.task import Estimate, Task
@@ -82,4 +83,4 @@ def refined(
         picture.restorer.finish(tile, (sharp - offset) / scale, picture.blurry)
         for picture, tile, sharp in zip(pictures, solved, estimate.sharp, strict=True)
     )
-    return Estimate(kernel / kernel.sum(), stored)
+    return Estimate(normalised(kernel), stored)
