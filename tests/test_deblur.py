@@ -176,7 +176,7 @@ def test_a_kernel_that_would_need_negative_light_is_not_trusted():
 
     def status(kernel):
         kernels, whole = torch.tensor(kernel).float()[None], (slice(0, 128), slice(0, 144))
-        found = Finding(kernels, torch.tensor([-0.02]), torch.tensor([True]), 1.0, whole)
+        found = Finding(kernels, torch.tensor([-0.02]), torch.tensor([True]), 1.0, whole, -0.02, 1)
         return after_search(scene, found, 0).status
 
     assert status(np.pad(hook(), ((0, 0), (1, 1)))) == "deblurred"

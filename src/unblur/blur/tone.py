@@ -42,4 +42,4 @@ class Tone:
 
 def _power(values: Tensor, exponent: float) -> Tensor:
     # As exp and log, which are several times faster than pow on a CPU.
-    return values.clamp_min(1e-12).log_().mul_(exponent).exp_()
+    return values.clamp_min(1e-12).log2_().mul_(exponent).exp2_()

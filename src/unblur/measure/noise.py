@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
+from torch.nn.functional import avg_pool2d, interpolate
 
 NOISE_BLOCK = 8  # pixels a side
 # Detail only adds to a block's roughness, so the noise is read from the quieter blocks. This
@@ -14,6 +14,8 @@ DETAIL_GROWTH = 4.0
 # Compression errs more in busy blocks than in the quiet ones measured, so the grain counts extra.
 BUSY_GRAIN = 1.5
 MOST_GRAIN = 4  # times the finest noise
+# Cameras crush the noise in shadows, so the brighter part counts if it has this many blocks.
+LEAST_BLOCKS = 100
 # As a share of the picture's range.
 LEAST_NOISE = 1e-5
 # Rounding is noise too, but values further apart than this are a drawing's, not a sensor's.
@@ -58,6 +60,10 @@ def noise_level(plane: Tensor, usable: Tensor) -> float:
             detail = quarter.quantile(0.1) / DETAIL_GROWTH
             grain = float((half.quantile(0.1) ** 2 - detail**2).clamp_min(0).sqrt())
             noise = min(noise + BUSY_GRAIN * max(grain - noise, 0), MOST_GRAIN * noise)
+    blocks = avg_pool2d(plane[None, None], NOISE_BLOCK, ceil_mode=True)
+    bright = interpolate((blocks > blocks.mean()).float(), plane.shape)[0, 0]
+    if len(lit := _roughness(plane, usable * bright, least / 10)) >= LEAST_BLOCKS:
+        noise = max(noise, min(float(lit.quantile(NOISE_QUANTILE)), MOST_GRAIN * noise))
     return max(noise, least)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, pad
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from unblur.blur.operator import Shape, plane_shape
 from unblur.blur.tone import Tone
@@ -78,6 +78,16 @@ class Scene:
         steps = (self.luma.diff(dim=axis).square_().mean() for axis in (0, 1))
         return float(sum(steps) / self.observed.mean().clamp_min(1e-3))
 
+    def local_energy(self, reach: int) -> Tensor:
+        """`energy` as a smooth map, averaged over about `reach` pixels each way."""
+        down, across = (self.luma.diff(dim=axis).square_() for axis in (0, 1))
+        cells = avg_pool2d(
+            (down[:, :-1] + across[:-1])[None, None], max(reach // 2, 2), ceil_mode=True
+        )
+        for _ in range(2):
+            cells = avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
+        return interpolate(cells, self.shape, mode="bilinear")[0, 0]
+
     def sharp_energy(self, kernel: Tensor) -> Tensor:
         """What `energy` was before the blur, if the sharp gradients were white. (..., 1, 1)."""
         signal = max(self.energy - 4 * self.noise**2, self.energy / 10, self.noise**2 / 100)
@@ -92,9 +102,16 @@ class Scene:
         """Shrunk by exactly this factor, at most 1."""
         if zoom == 1:
             return self
-        luma, observed, clipped = (
-            interpolate(each[None, None], scale_factor=zoom, mode="bicubic", antialias=True)[0, 0]
-            for each in self._planes
+
+        def shrunk(plane: Tensor) -> Tensor:
+            return interpolate(
+                plane[None, None], scale_factor=zoom, mode="bicubic", antialias=True
+            )[0, 0]
+
+        luma = shrunk(self.luma)
+        observed, clipped = (
+            shrunk(each) if any(each.stride()) else each[0, 0].expand_as(luma)
+            for each in (self.observed, self.clipped)
         )
         return Scene(luma, (observed > 0.9).float(), (clipped > 0.3).float(), self.noise * zoom)
 

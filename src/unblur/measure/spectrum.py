@@ -18,7 +18,10 @@ from unblur.measure.scene import Scene
 
 DIRECTIONS = 24  # enough to follow the ridges that straight lines leave in a spectrum
 SAMPLES = 8000  # frequencies that the model is fitted to
-FIT_STEPS = 10
+# Contrast is evened out over this many pixels, down to this share of the mean energy.
+EVEN_REACH, EVEN_FLOOR = 40, 0.3
+KNEE = 0.2  # above this value of the Laplacian, every octave has as many of them
+FIT_STEPS = 8
 CELL = 6  # pixels over which it fades out round what it avoids, three times over
 MOST_AVOIDED = 0.2  # share of the pixels; more would leave too little
 TAPER = 0.15  # share of each side over which the picture fades out
@@ -28,19 +31,23 @@ LOWEST = 0.002
 MIDDLE = 0.3, 2.0
 
 
+def direction_bins(grid: Shape, like: Tensor, count: int) -> Tensor:
+    """Which of `count` directions each frequency of a half spectrum lies in."""
+    return (torch.atan2(*frequencies(grid, like)) * count / math.pi).round().long() % count
+
+
 def smooth_basis(grid: Shape, like: Tensor, chosen: Tensor | slice, terms: int) -> Tensor:
     """(frequencies, DIRECTIONS + terms): functions whose sums make a smooth log spectrum.
 
     One for each direction, then a power law, a Gaussian softness, and a bend in the power law.
     `chosen` indexes the flattened half spectrum.
     """
-    down, across = frequencies(grid, like)
-    direction = (torch.atan2(down, across) * DIRECTIONS / math.pi).round().flatten()[chosen]
+    direction = direction_bins(grid, like, DIRECTIONS).flatten()[chosen]
     square = laplacian(grid, like).flatten()[chosen]
     radius = (square + LOWEST / 2).log() / 2
     basis = like.new_zeros(len(square), DIRECTIONS + terms)
     basis[:, DIRECTIONS:] = torch.stack([radius, square, radius.square(), radius**3 / 3][:terms], 1)
-    return basis.scatter_(1, direction.long()[:, None] % DIRECTIONS, 1)
+    return basis.scatter_(1, direction[:, None], 1)
 
 
 def fade(side: int, width: float, like: Tensor) -> Tensor:
@@ -50,17 +57,29 @@ def fade(side: int, width: float, like: Tensor) -> Tensor:
     return ((inside / width).clamp_max(1) * math.pi / 2).sin().square()
 
 
-def periodogram(scene: Scene, grid: Shape, avoid: Tensor | None = None) -> Tensor:
+def periodogram(
+    scene: Scene, grid: Shape, avoid: Tensor | None = None, even: bool = False
+) -> Tensor:
     """The power of the scene's gradients on a half spectrum. Its mean is their energy.
 
-    The window fades out toward the borders, and toward the pixels where `avoid` is 1.
+    The window fades out toward the borders, and toward the pixels where `avoid` is 1. With
+    `even` it also lowers strong contrast, so that a few edges do not speak for the whole scene.
     """
     luma, (height, width) = scene.luma, scene.shape
     window = fade(height - 1, TAPER * height, luma)[:, None] * fade(width - 1, TAPER * width, luma)
+    if even:
+        window *= (scene.local_energy(EVEN_REACH) + EVEN_FLOOR * scene.energy + 1e-30).rsqrt()[
+            :-1, :-1
+        ]
     if avoid is not None:
         cells = max_pool2d(max_pool2d(avoid[None, None], CELL, ceil_mode=True), 3, 1, 1)
         near = avg_pool2d(max_pool2d(cells, 3, 1, 1), 3, 1, 1, count_include_pad=False)
         window = window * (1 - interpolate(near, window.shape, mode="bilinear")[0, 0]) + 1e-6
+    return windowed_power(luma, window, grid)
+
+
+def windowed_power(luma: Tensor, window: Tensor, grid: Shape) -> Tensor:
+    """The power of a plane's gradients under a `window` that is a pixel shorter each way."""
     steps = torch.stack([luma.diff(dim=0)[:, :-1], luma.diff(dim=1)[:-1]]) * window
     return power(torch.fft.rfft2(steps, s=grid)).sum(0) / window.square().sum()
 
@@ -77,11 +96,14 @@ class Fit:
         ``e``: the kernel's error, as a root mean square over its spectrum.
     misfit
         The standard deviation of white noise that would do as much harm as that error.
+    oddness
+        The variance of ``log S`` over periods above 6 px. A sharp photo's is small.
     """
 
     cost: Tensor
     error: Tensor
     misfit: Tensor
+    oddness: Tensor
 
 
 class Spectrum:
@@ -91,39 +113,47 @@ class Spectrum:
         height, width = map(max, scene.shape, least)
         self.grid = fast_shape((height, width))
         square = laplacian(self.grid, scene.luma).flatten()
-        density = (square > LOWEST) / (square + 0.5)
+        density = (square > LOWEST) / (square + KNEE)
         draw = torch.rand(len(square), generator=torch.Generator().manual_seed(0))
         self.chosen = (draw.to(square) < density * SAMPLES / density.sum()).nonzero()[:, 0]
         self.square = square[self.chosen]
         self.noise = scene.noise**2
         # In units of the noise, which keeps every figure well inside float32's range.
-        self.power = periodogram(scene, self.grid, avoid).flatten()[self.chosen] / self.noise
+        self.power = (
+            periodogram(scene, self.grid, avoid, even=True).flatten()[self.chosen] / self.noise
+        )
         self.basis = smooth_basis(self.grid, scene.luma, self.chosen, 3)
 
     def fit(self, kernels: Tensor) -> Fit:
         """Fit the model for each of (kernels, h, w), by damped Fisher scoring."""
         gain = power(to_spectrum(kernels, self.grid).flatten(1)[:, self.chosen])
-        unknowns = self.basis.shape[1] + 1
-        weights = gain.new_zeros(len(gain), unknowns)
+        directions, radial = self.basis[:, :DIRECTIONS].contiguous(), self.basis.T[DIRECTIONS:]
+        weights = gain.new_zeros(len(gain), self.basis.shape[1] + 1)
         level = (self.power * gain).sum(1) / gain.square().sum(1)
         weights[:, :DIRECTIONS] = (level + 1e-3).log()[:, None]
         weights[:, -1] = math.log(1e-3)
-        damping = 3 * torch.eye(unknowns, device=gain.device)
+        radial, damping = radial.contiguous(), 3 * torch.eye(weights.shape[1], device=gain.device)
         for step in range(FIT_STEPS + 1):
             sharp, leak = (weights[:, :-1] @ self.basis.T).exp(), weights[:, -1:].exp()
             signal = (gain + leak) * sharp
             model = signal + self.square
             if step == FIT_STEPS:
                 break
-            slopes = torch.cat(
-                [self.basis * (signal / model)[..., None], (leak * sharp / model)[..., None]], -1
+            # Each frequency has one direction, so that block of the normal equations is diagonal.
+            share, excess = (signal / model)[:, None], (self.power / model - 1).clamp_max(20)
+            rows = torch.cat(
+                [share, share * radial, (leak * sharp / model)[:, None], excess[:, None]], 1
             )
-            excess = (self.power / model - 1).clamp_max(20)[..., None]
-            change = torch.linalg.solve(slopes.mT @ slopes + damping, slopes.mT @ excess)[..., 0]
+            mixed, dense = (rows * share) @ directions, rows[:, 1:] @ rows[:, 1:].mT
+            upper = torch.cat([mixed[:, 0].diag_embed(), mixed[:, 1:].mT], 2)
+            system = torch.cat([upper, torch.cat([mixed[:, 1:-1], dense[:, :-1]], 2)], 1)
+            change = torch.linalg.solve_ex(system[..., :-1] + damping, system[..., -1]).result
             weights += change / change.abs().amax(1, keepdim=True).clamp_min(1)
         middle = (self.square > MIDDLE[0]) & (self.square < MIDDLE[1])
         harm = (leak * sharp / self.square)[:, middle].median(1).values * self.noise
-        return Fit((self.power / model + model.log()).mean(1), leak[:, 0].sqrt(), harm.sqrt())
+        oddness = sharp[:, self.square < 1.0].log().var(1)
+        cost = (self.power / model + model.log()).mean(1)
+        return Fit(cost, leak[:, 0].sqrt(), harm.sqrt(), oddness)
 
 
 def misfit(scene: Scene, kernel: Tensor) -> float:

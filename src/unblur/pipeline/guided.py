@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from torch import Tensor
 
@@ -29,21 +30,26 @@ def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
     gamma = None if options.gamma == "auto" else float(options.gamma)
     if options.kernel is not None:
         return with_kernel(frames, options.kernel, gamma, options, report)
+    # On a part of the frame the networks gain nothing, so there they run only when given options.
+    asked = options.steps is not None or options.settings not in (None, DebidSettings())
+    networks = options.method == "debid" and (asked or _networks_fit(frames, options))
     # The search takes about the same time on any frame, and the restorer's grows with the pixels.
-    samples, networks = sum(frame.planes.numel() for frame in frames), options.method == "debid"
-    estimating = report.part(0, 1 / (1 + samples / (3e6 if options.method == "fast" else 8e6)))
-    searching = estimating.part(0, 0.7 if networks else 1, "Searching for the blur")
-    outcome, found = _searched(frames, gamma, options, searching)
+    samples = sum(frame.planes.numel() for frame in frames)
+    estimating = report.part(0, 1 / (1 + samples / (3e6 if options.method == "fast" else 1e7)))
+    searching = estimating.part(0, 0.6 if networks else 1, "Searching for the blur")
+    scene = scene_of(frames, options.region)
+    outcome, found = _searched(frames, scene, gamma, options, searching)
     if found is None:
         return outcome
     kernels = _centred(found.kernels[found.kept])
-    kernel, sharp = kernels.mean(0), None
+    kernel, sharp = trimmed(kernels.mean(0)), None
+    restorers = _restorers(frames, scene, kernel, found.gamma, options)
     if networks:
-        training = estimating.part(0.7, 1, "Training DEBID's networks")
-        kernel, sharp = _with_networks(frames, kernels, found.gamma, options, training)
-    kernel = trimmed(kernel)
+        training = estimating.part(0.6, 1, "Training DEBID's networks")
+        kernel, sharp = _with_networks(frames, scene, restorers, kernels, options, training)
+    del scene  # a large frame needs the room
     if sharp is None:
-        sharp = _restored(frames, kernel, found.gamma, options, report.part(estimating.end, 1))
+        sharp = _restored(frames, restorers, kernel, options, report.part(estimating.end, 1))
     return replace(outcome, kernel=kernel, sharp=sharp)
 
 
@@ -51,24 +57,26 @@ def with_kernel(
     frames: Sequence[Frame], kernel: Tensor, gamma: float | None, options: Options, report: Reporter
 ) -> Outcome:
     """Only the restorer."""
-    compact = trimmed(kernel)
+    compact, scene = trimmed(kernel), scene_of(frames, options.region)
     if gamma is None:
-        scene = scene_of(frames, options.region)
-        scene = scene.cropped(*_best_part(scene, compact))
-        gamma = CAMERA_GAMMA if looks_encoded(scene, compact, frames[0].zero) else 1.0
-    sharp = None if compact.numel() == 1 else _restored(frames, compact, gamma, options, report)
-    return Outcome(GIVEN, kernel, gamma, sharp)
+        encoded = looks_encoded(scene.cropped(*_best_part(scene, compact)), compact, frames[0].zero)
+        gamma = CAMERA_GAMMA if encoded else 1.0
+    if compact.numel() == 1:
+        return Outcome(GIVEN, kernel, gamma, None)
+    restorers = _restorers(frames, scene, compact, gamma, options)
+    del scene
+    return Outcome(GIVEN, kernel, gamma, _restored(frames, restorers, compact, options, report))
 
 
 def _searched(
-    frames: Sequence[Frame], gamma: float | None, options: Options, report: Reporter
+    frames: Sequence[Frame], scene: Scene, gamma: float | None, options: Options, report: Reporter
 ) -> tuple[Outcome, Finding | None]:
     """The verdict with the pictures unchanged, and the blur if there is one to remove."""
-    scene, identity = scene_of(frames, options.region), frames[0].planes.new_ones(1, 1)
+    identity = scene.luma.new_ones(1, 1)
     if verdict := before_search(scene):
         return Outcome(verdict, identity, gamma or 1.0, None), None
     found = find_blur(
-        lambda gamma: scene if gamma == 1 else scene_of(frames, options.region, gamma),
+        cache(lambda gamma: scene if gamma == 1 else scene_of(frames, options.region, gamma)),
         gamma,
         frames[0].zero,
         options.kernel_size or longest_blur(scene),
@@ -85,55 +93,68 @@ def _best_part(scene: Scene, kernel: Tensor) -> tuple[slice, slice]:
     return window(Detail(scene), THOROUGH, max(kernel.shape))
 
 
-def _restorer(
-    frame: Frame, scene: Scene, kernel: Tensor, gamma: float, options: Options
-) -> Restorer:
-    """`scene` is the frame's own, in stored values and cut to the region."""
-    effort = LIGHT if options.method == "fast" else FULL
-    part = _best_part(scene, kernel)
-    scene = scene.cropped(*part)
-    linear = scene if gamma == 1 else scene_of([frame], _in_frame(part, options.region), gamma)
-    restorer = Restorer.of(scene, linear, kernel, effort, Tone(gamma, frame.zero))
-    if not options.exact:
-        restorer = restorer.doubting(scene.noise)
-    return replace(restorer, noise=restorer.noise / max(options.strength, 1))
+def _restorers(
+    frames: Sequence[Frame], scene: Scene, kernel: Tensor, gamma: float, options: Options
+) -> list[Restorer]:
+    """One for each frame. `scene` stands for them all, in stored values and cut to the region."""
+    effort, restorers = LIGHT if options.method == "fast" else FULL, []
+    for frame in frames:
+        own = scene if len(frames) == 1 else scene_of([frame], options.region)
+        part = _best_part(own, kernel)
+        own = own.cropped(*part)
+        linear = own if gamma == 1 else scene_of([frame], _in_frame(part, options.region), gamma)
+        restorer = Restorer.of(own, linear, kernel, effort, Tone(gamma, frame.zero))
+        if not options.exact:
+            restorer = restorer.doubting(own.noise)
+        restorers.append(replace(restorer, noise=restorer.noise / max(options.strength, 1)))
+    return restorers
 
 
 def _restored(
-    frames: Sequence[Frame], kernel: Tensor, gamma: float, options: Options, report: Reporter
+    frames: Sequence[Frame],
+    restorers: Sequence[Restorer],
+    kernel: Tensor,
+    options: Options,
+    report: Reporter,
 ) -> list[Tensor] | None:
     if options.strength == 0:
         return None
     return [
-        _restorer(frame, scene_of([frame], options.region), kernel, gamma, options)(
+        replace(restorer, kernel=kernel)(
             frame.planes,
             frame.mask,
             frame.clipped,
             report.part(at / len(frames), (at + 1) / len(frames), "Restoring"),
         )
-        for at, frame in enumerate(frames)
+        for at, (frame, restorer) in enumerate(zip(frames, restorers, strict=True))
     ]
 
 
+def _networks_fit(frames: Sequence[Frame], options: Options) -> bool:
+    return options.region is None and sum(frame.mask.numel() for frame in frames) <= NETWORK_PIXELS
+
+
 def _with_networks(
-    frames: Sequence[Frame], kernels: Tensor, gamma: float, options: Options, report: Reporter
+    frames: Sequence[Frame],
+    scene: Scene,
+    restorers: Sequence[Restorer],
+    kernels: Tensor,
+    options: Options,
+    report: Reporter,
 ) -> tuple[Tensor, list[Tensor] | None]:
     """The refined kernel, and the networks' pictures if they saw the whole of every frame."""
-    whole = options.region is None and sum(frame.mask.numel() for frame in frames) <= NETWORK_PIXELS
-    pictures = []
-    for frame in frames if whole else frames[:1]:
-        scene = scene_of([frame], options.region)
-        restorer = _restorer(frame, scene, kernels.mean(0), gamma, options)
-        if whole:
-            pictures.append(Picture(frame.planes, frame.mask, frame.clipped, restorer))
-        else:
-            part = scene.cropped(*Detail(scene).best(max(NETWORK_PIXELS, 9 * kernels[0].numel())))
-            planes = part.luma[None], part.observed[None] > 0, part.clipped[None] > 0
-            pictures.append(Picture(*planes, restorer))
+    whole = _networks_fit(frames, options)
+    if whole:
+        pairs = zip(frames, restorers, strict=True)
+        pictures = [Picture(each.planes, each.mask, each.clipped, own) for each, own in pairs]
+    else:
+        part = scene.cropped(*Detail(scene).best(max(NETWORK_PIXELS, 9 * kernels[0].numel())))
+        planes = part.luma[None], part.observed[None] > 0, part.clipped[None] > 0
+        pictures = [Picture(*planes, restorers[0])]
     steps = options.steps or (STEPS if whole else KERNEL_STEPS)
     settings = options.settings if isinstance(options.settings, DebidSettings) else DebidSettings()
     estimate = refined(pictures, kernels, settings, steps, options.seed, report)
-    return estimate.kernel, list(estimate.sharp) if whole else None
+    return trimmed(estimate.kernel), list(estimate.sharp) if whole else None
 
 
 def _centred(kernels: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from unblur.restore.frame import LIGHT, Restorer
 from unblur.restore.variation import least_variation
 from unblur.result import Status
 from unblur.search.finding import Finding
-from unblur.search.kernel_step import extent
+from unblur.search.tidying import core_share, extent, pruned
 
 #: A smaller picture has too few edges to tell a blur from what it shows.
 SMALLEST_SIDE = 48
@@ -21,13 +21,16 @@ LEAST_CONTRAST = 1.3
 #: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
 LEAST_SPREAD = 0.6
 #: A score under the first figure proves a blur; one over the second rules the kernel out.
-CONVINCING, IMPLAUSIBLE = -0.065, 0.028
+CONVINCING, IMPLAUSIBLE = -0.065, 0.02
 #: Without that proof, a kernel with this much of its mass in one pixel has found nothing...
 DOT = 0.34
 #: ...and a picture is sharp if halving it raises its gradients' energy less than this.
 SHARP_GROWTH = 1.5
 #: A dot with a trail this wide, in a picture that is not sharp, is a search that failed.
 TRAIL_SPREAD = 2.5
+#: So is a kernel that the other finalists correlate with less than the first figure, if under the
+#: second share of it hangs together: it has taken up a pattern of the scene's.
+ACCORD, COHERENT = 0.7, 0.8
 #: Restoring with a right kernel dips below black by at most 0.11 of the picture's contrast (rms).
 MOST_UNDERSHOOT = 0.16
 
@@ -71,19 +74,27 @@ def before_search(scene: Scene) -> Verdict | None:
 
 def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
     """What the search's best kernel amounts to, on the part of the scene that it was fitted to."""
-    kernel, score = found.kernel, float(found.scores[0])
+    kernel, score = found.kernel, found.evidence
     width, doubtful = axes(kernel)[0], score > CONVINCING
     dot = doubtful and bool(kernel.max() > DOT)
     whole, halved = (each.energy - 4 * each.noise**2 for each in (scene, scene.zoomed(0.5)))
     crisp = doubtful and halved < SHARP_GROWTH * whole
     if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD):
         return SHARP
-    if dot or score > IMPLAUSIBLE or (doubtful and _needs_negative_light(scene, kernel, zero)):
+    scattered = found.accord < ACCORD and bool(core_share(kernel) < COHERENT)
+    if (
+        dot
+        or scattered
+        or score > IMPLAUSIBLE
+        or (doubtful and _needs_negative_light(scene, kernel, zero))
+    ):
         return _uncertain(
             "No single blur explains it",
             "Try a region with clear edges and no bright lights, or a kernel size",
         )
-    return Verdict("deblurred", f"Removed a blur {extent(kernel)} px across.")
+    return Verdict(
+        "deblurred", f"Removed a blur {int(extent(pruned(kernel, 0.05, 0.1)))} px across."
+    )
 
 
 def _needs_negative_light(scene: Scene, kernel: Tensor, zero: float) -> bool:

@@ -1,11 +1,10 @@
 """Colour: the basis that the restorer works in, and the calming of compression's blotches."""
 
+from itertools import product
+
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
 
-#: Colour is modelled over squares this many pixels a side: about one block of a JPEG.
-WINDOW = 9
 #: Brightness that varies less than this share of the sharp gradient energy carries no colour.
 FLAT = 0.02
 
@@ -22,14 +21,14 @@ def calmed(planes: Tensor, colours: Tensor, energy: float) -> Tensor:
     """The lesser colours as locally linear functions of the main one: a guided filter.
 
     Deblurring magnifies the errors in coarsely stored colour into blotches. This keeps the colour
-    edges that the brightness confirms, and drops the rest.
+    edges that the brightness confirms, and drops the rest. It works over squares of 9 px, about a
+    block of a JPEG, on a periodic grid.
     """
 
     def local(values: Tensor) -> Tensor:
-        for shape in (WINDOW, 1), (1, WINDOW):
-            padding = shape[0] // 2, shape[1] // 2
-            values = avg_pool2d(values, shape, 1, padding, count_include_pad=False)
-        return values
+        for axis, step in product((-2, -1), (1, 3)):  # two means of 3 make one of 9
+            values = (values.roll(step, axis) + values).add_(values.roll(-step, axis))
+        return values.div_(81)
 
     mixed = torch.tensordot(colours, planes, 1)
     main, means = mixed[:1], local(mixed)

@@ -35,7 +35,9 @@ class Data:
         noise = variance * self.laplacian
         return noise / (self.gain * energy + noise)
 
-    def step(self, pull: Tensor, stiffness: Tensor, penalty: float, relaxation: float) -> Tensor:
+    def step(
+        self, pull: Tensor, stiffness: Tensor | float, penalty: float, relaxation: float
+    ) -> Tensor:
         """The sharp picture under a quadratic prior ``x' stiffness x / 2 - pull' x``.
 
         Both are half spectra. A small `penalty` lets the margins move far in one step.

@@ -1,7 +1,7 @@
 """Non-blind restoration of a whole frame, in overlapping tiles."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import pairwise, product
 
 import torch
@@ -18,29 +18,40 @@ from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
 from unblur.restore.variation import least_variation
 
-#: A tile's side, unless the kernel needs more. Larger tiles fall out of the processor's cache.
-TILE = 1100
+#: A tile's usual side, unless the kernel needs more. Larger ones leave the processor's cache.
+TILE = 760
 #: How much of the kernel's measured misfit counts as noise.
 MISFIT_WEIGHT = 0.7
 #: Over the typical sharp gradient. With less noise than this the margins converge too slowly.
 LEAST_NOISE = 0.004
 #: The least relative error of an estimated kernel. Fitted to the spectrum, it hides its misfit.
-ESTIMATE_ERROR = 0.12
+ESTIMATE_ERROR = 0.15
 #: Pixels that agree less than this with the kernel are solved for as missing, or they would ring.
 LEAST_AGREEMENT = 0.1
+#: Up to this noise over the typical sharp gradient, the restorer takes all of its steps.
+CLEAN = 0.017
+#: Over this many pixels the steps fall too: the last ones gain little but at the frame's borders.
+UNHURRIED = 3e6
+#: From this share of clipped or missing pixels, a tile takes all of the steps for its gaps.
+MANY_GAPS = 0.05
 
 
 @dataclass(frozen=True)
 class Effort:
-    """The number of steps in each of the restorer's two stages.
+    """The most steps in each of the restorer's two stages.
 
-    What lies behind clipped or missing pixels takes longer to find: `gaps` replaces `variation`
-    in a tile that has some.
+    What lies behind clipped or missing pixels takes longer to find: up to `gaps` steps join those
+    of `variation`, in a tile that has many.
     """
 
     variation: int
     patches: int
     gaps: int
+
+    def scaled(self, share: float) -> "Effort":
+        """This share of the steps, within what every picture needs."""
+        counts = zip(astuple(self), astuple(LEAST_EFFORT), strict=True)
+        return Effort(*(min(most, max(round(most * share), least)) for most, least in counts))
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Tile:
     fits: Tensor
 
 
-LIGHT, FULL = Effort(8, 3, 14), Effort(20, 14, 56)
+LIGHT, FULL, LEAST_EFFORT = Effort(8, 3, 6), Effort(20, 14, 40), Effort(7, 7, 12)
 
 
 @dataclass(frozen=True)
@@ -67,6 +78,8 @@ class Restorer:
         The mean squared gradient expected of the sharp picture's mean channel.
     sensor_noise
         The noise without the misfit. If set, parts that the kernel does not fit are left alone.
+    patch
+        The side of the second stage's patches.
     """
 
     kernel: Tensor
@@ -76,6 +89,7 @@ class Restorer:
     tone: Tone
     coarse_colour: bool
     sensor_noise: float | None = None
+    patch: int = 4
 
     @staticmethod
     def of(scene: Scene, linear: Scene, kernel: Tensor, effort: Effort, tone: Tone) -> "Restorer":
@@ -90,11 +104,18 @@ class Restorer:
         noise = max(self.noise, ESTIMATE_ERROR * float(self.kernel.norm()) * self.energy**0.5)
         return replace(self, noise=noise, sensor_noise=sensor_noise)
 
+    @property
+    def needed_share(self) -> float:
+        """Of the most steps: a noisier picture converges in fewer."""
+        return CLEAN * self.energy**0.5 / self.noise
+
     def __call__(
         self, blurry: Tensor, observed: Tensor, clipped: Tensor, report: Reporter = SILENT
     ) -> Tensor:
         """The sharp picture: (channels, H, W) like `blurry` and `clipped`. `observed` has 1."""
         colours = principal_colours(blurry)
+        share = min(self.needed_share, (UNHURRIED / observed.numel()) ** 0.5)
+        own = replace(self, effort=self.effort.scaled(share))
         sharp = torch.zeros_like(blurry)
         spans = [
             _spans(side, reach, blurry)
@@ -104,7 +125,7 @@ class Restorer:
         for done, ((rows, down), (columns, across)) in enumerate(tiles):
             report(done / len(tiles), self.kernel)
             parts = [each[:, rows, columns] for each in (blurry, observed, clipped)]
-            tile = self.solve(parts[0], parts[1], parts[2], colours)
+            tile = own.solve(parts[0], parts[1], parts[2], colours)
             restored = self.finish(tile, tile.blur.crop(tile.sharp), parts[0])
             sharp[:, rows, columns].addcmul_(restored, down[:, None] * across)
         report(1.0, self.kernel)
@@ -114,22 +135,22 @@ class Restorer:
         """One tile."""
         # The strongest colour carries the channels' sum, over the root of their number.
         variance, energy = self.noise**2 * len(blurry), self.energy * len(blurry)
+        effort = self.effort
 
         def first_stage(usable: Tensor) -> tuple[Data, Tensor]:
             data = Data(self.tone.linear(blurry), self.kernel, usable, clipped)
-            steps = (
-                self.effort.variation if usable.all() and not clipped.any() else self.effort.gaps
-            )
+            gaps = float(data.clipped.sum() / clipped.numel() + 1 - usable.float().mean())
+            steps = effort.variation + round(effort.gaps * min(gaps / MANY_GAPS, 1) ** 0.5)
             return data, least_variation(data, variance, energy, steps)
 
         data, sharp = first_stage(observed)
         fits = blurry.new_ones(())
         if self.sensor_noise is not None:
             fits = agreement(data, sharp, self.tone, self.noise**2 / self.energy, self.sensor_noise)
-            if 0.01 < (fits < LEAST_AGREEMENT).float().mean() < 0.99:
+            if 0.02 < (fits < LEAST_AGREEMENT).float().mean() < 0.99:
                 data, sharp = first_stage(observed * (fits >= LEAST_AGREEMENT))
         sharp = sparse_patches(
-            data, sharp, colours, self.tone, variance, energy, self.effort.patches
+            data, sharp, colours, self.tone, variance, energy, effort.patches, self.patch
         )
         if self.coarse_colour and len(sharp) > 1:
             sharp = self.tone.linear(calmed(self.tone.stored(sharp), colours, self.energy))
@@ -142,8 +163,10 @@ class Restorer:
 
 def _spans(side: int, reach: int, like: Tensor) -> list[tuple[slice, Tensor]]:
     """Overlapping pieces of one side, with weights that sum to 1 everywhere."""
-    overlap = reach + 16  # on each side of a seam: a tile's border is poorly known this far in
-    count = math.ceil(side / max(TILE, 6 * reach))
+    overlap = (
+        2 * reach // 3 + 12
+    )  # on each side of a seam: a tile's border is poorly known this far in
+    count = max(1, round(side / max(TILE, 8 * reach)))
     spans = []
     for start, stop in pairwise(round(side * at / count) for at in range(count + 1)):
         first, last = max(start - overlap, 0), min(stop + overlap, side)

@@ -1,6 +1,7 @@
 """The restorer's second stage: sparsity of small patches in the cosine basis, for fine detail."""
 
-from collections.abc import Sequence
+import math
+from functools import reduce
 
 import numpy as np
 import torch
@@ -11,9 +12,8 @@ from torch.nn.functional import pad
 from unblur.blur.tone import Tone
 from unblur.restore.data import Data
 
-SIDE = 4
-#: Every placing of the patch lattice, in an order that keeps neighbours in the list far apart.
-LATTICES = [divmod(at, SIDE) for at in (0, 10, 7, 13, 2, 8, 5, 15, 9, 3, 14, 4, 11, 1, 12, 6)]
+#: Steps of this sequence, in units of a patch, place the lattice evenly whatever their number.
+PLACING = 0.7548777, 0.5698403
 #: Lattices in each step, and in the last, whose blockiness no later step would average out.
 PER_STEP, LAST_STEP = 2, 8
 #: The first and last ADMM penalty on the data.
@@ -44,6 +44,7 @@ def sparse_patches(
     variance: float,
     energy: float,
     steps: int,
+    side: int,
 ) -> Tensor:
     """Alternate denoising with a return to the data, from a first picture (channels, *grid).
 
@@ -55,15 +56,21 @@ def sparse_patches(
     schedule = zip(np.geomspace(first, last, steps), np.geomspace(*PENALTIES, steps), strict=True)
     denoised = target = sharp
     removed = torch.zeros_like(sharp)
+    # One copy for each colour: a product that broadcasts is several times slower.
+    basis, neighbours = (
+        sharp.new_tensor(each).repeat(len(sharp), 1, 1) for each in _matrices(side)
+    )
     for step, (threshold, penalty) in enumerate(schedule):
-        stiffness = sharp.new_tensor(COUPLING * variance / threshold**2)
+        stiffness = float(COUPLING * variance / threshold**2)
         pull = data.blur.transform(target - removed).mul_(stiffness)
         noisy = data.step(pull, stiffness, float(penalty), RELAXATION).add_(removed)
-        count = PER_STEP if step < steps - 1 else LAST_STEP
-        lattices = [LATTICES[(step * PER_STEP + at) % len(LATTICES)] for at in range(count)]
+        count = PER_STEP if step < steps - 1 else min(LAST_STEP, steps + 1)
+        lattices = (np.outer(step * PER_STEP + np.arange(count), PLACING) % 1 * side).astype(int)
         mixed = torch.tensordot(colours / threshold, _perceived(noisy, tone), 1)
         previous = denoised
-        denoised = torch.tensordot(colours.T * threshold, _denoised(mixed, lattices), 1)
+        denoised = torch.tensordot(
+            colours.T * threshold, _denoised(mixed, lattices.tolist(), basis, neighbours), 1
+        )
         denoised = _physical(denoised, tone)
         removed = noisy.sub_(denoised).mul_(FEEDBACK)
         target = torch.lerp(denoised, previous, -MOMENTUM) if step else denoised
@@ -78,34 +85,35 @@ def _physical(perceived: Tensor, tone: Tone) -> Tensor:
     return perceived if tone.gamma == 1 else tone.linear(perceived) - TOE
 
 
-def _denoised(image: Tensor, lattices: Sequence[tuple[int, int]]) -> Tensor:
+def _denoised(
+    image: Tensor, lattices: list[list[int]], basis: Tensor, neighbours: Tensor
+) -> Tensor:
     """Shrink the cosine coefficients under 1, and average the lattices, trusting sparse patches."""
-    channels, height, width = image.shape
-    rows, columns = -(-height // SIDE) + 1, -(-width // SIDE) + 1
-    padding = SIDE, columns * SIDE - width, SIDE, rows * SIDE - height
+    (channels, height, width), side = image.shape, math.isqrt(basis.shape[-1])
+    rows, columns = -(-height // side) + 1, -(-width // side) + 1
+    padding = side, columns * side - width, side, rows * side - height
     # Pixels at the same place in their patches lie together, so that patches are matrix columns.
-    phases = pad(image, padding, mode="circular").view(channels, rows + 1, SIDE, columns + 1, SIDE)
+    phases = pad(image, padding, mode="circular").view(channels, rows + 1, side, columns + 1, side)
     phases = phases.permute(0, 2, 4, 1, 3).contiguous()
     total, weights = torch.zeros_like(phases), torch.zeros_like(phases)
-    basis, neighbours = (image.new_tensor(matrix) for matrix in _matrices())
     for top, left in lattices:
-        places = [divmod(top + i, SIDE) + divmod(left + j, SIDE) for i, j in np.ndindex(SIDE, SIDE)]
+        places = [divmod(top + i, side) + divmod(left + j, side) for i, j in np.ndindex(side, side)]
         views = [(..., i, j, slice(r, r + rows), slice(c, c + columns)) for r, i, c, j in places]
         coefficients = basis @ torch.stack([phases[view] for view in views], 1).flatten(2)
         gain = _gain(neighbours @ coefficients.square())
         trust = gain.square().sum(1, keepdim=True).reciprocal_()
-        patches = (basis.T @ coefficients.mul_(gain).mul_(trust)).unflatten(2, (rows, columns))
+        patches = (basis.mT @ coefficients.mul_(gain).mul_(trust)).unflatten(2, (rows, columns))
         for view, pixels in zip(views, patches.unbind(1), strict=True):
             total[view].add_(pixels)
             weights[view].add_(trust.view(channels, rows, columns))
-    whole = total.div_(weights).permute(0, 3, 1, 4, 2).reshape(channels, (rows + 1) * SIDE, -1)
-    return whole[:, SIDE : SIDE + height, SIDE : SIDE + width]
+    whole = total.div_(weights).permute(0, 3, 1, 4, 2).reshape(channels, (rows + 1) * side, -1)
+    return whole[:, side : side + height, side : side + width]
 
 
 def _gain(energy: Tensor) -> Tensor:
     """From (colours, coefficients, patches) energies, in place. A patch's mean always passes."""
     if len(energy) > 1:
-        others = energy[1:].sum(0)
+        others = reduce(Tensor.add, energy[1:])
         energy[1:].mul_(OTHERS_OWN).add_(energy[0], alpha=OTHERS_FROM_MAIN)
         energy[0].add_(others, alpha=MAIN_FROM_OTHERS)
     energy.mul_(energy + SOFTNESS)
@@ -113,10 +121,10 @@ def _gain(energy: Tensor) -> Tensor:
     return energy
 
 
-def _matrices() -> tuple[np.ndarray, np.ndarray]:
+def _matrices(side: int) -> tuple[np.ndarray, np.ndarray]:
     """The 2-D cosine transform, and the mean over each coefficient's neighbours."""
-    cosines = dct(np.eye(SIDE), norm="ortho", axis=0)
-    near = np.eye(SIDE) + NEIGHBOURS * (np.eye(SIDE, k=1) + np.eye(SIDE, k=-1))
+    cosines = dct(np.eye(side), norm="ortho", axis=0)
+    near = np.eye(side) + NEIGHBOURS * (np.eye(side, k=1) + np.eye(side, k=-1))
     neighbours = np.kron(near, near)
     neighbours[:, 0] = 0
     return np.kron(cosines, cosines), neighbours / neighbours.sum(1, keepdims=True)

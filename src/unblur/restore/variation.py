@@ -1,5 +1,7 @@
 """The restorer's first stage: total variation, which finds what lies beyond the borders quickly."""
 
+from functools import reduce
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -26,6 +28,8 @@ def least_variation(data: Data, variance: float, energy: float, steps: int) -> T
         pull = data.blur.transform(gradient_adjoint(field - dual)).mul_(coupling)
         sharp = data.step(pull, stiffness, penalty, RELAXATION)
         free = field.lerp_(gradient(sharp), RELAXATION).add_(dual)
-        dual = free * squared_length(free).sum(0).rsqrt_().mul_(threshold).clamp_max_(1)
+        dual = free * reduce(Tensor.add_, squared_length(free)).rsqrt_().mul_(threshold).clamp_max_(
+            1
+        )
         field = free.sub_(dual)
     return sharp

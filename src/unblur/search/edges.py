@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -12,8 +13,9 @@ from unblur.blur.kernels import PLANE
 from unblur.blur.operator import from_spectrum, power, to_spectrum
 from unblur.measure.spectrum import fade, periodogram
 from unblur.progress import Reporter
-from unblur.search.kernel_step import boxed, descended, isolation_price, pruned
+from unblur.search.kernel_step import descended, isolation_price
 from unblur.search.level import Level
+from unblur.search.tidying import boxed, pruned
 
 #: The weights that tie the picture to its thresholded gradients, in turn.
 COUPLINGS = np.geomspace(0.04, 8, 6).tolist()
@@ -72,6 +74,7 @@ def sharpened(
     fitted to its gradients. The weight falls as `fineness` goes from 0 to 1 over the whole search.
     """
 
+    @cache
     def column(name: str) -> Tensor:
         return kernels.new_tensor([getattr(recipe, name) for recipe in recipes])[:, None, None]
 
@@ -86,19 +89,18 @@ def sharpened(
     for step, done in enumerate(fineness):
         spectrum = level.spectrum(kernels)
         gain = power(spectrum)
-        weight = column("weight") * scene.energy * column("final") ** done
+        weight = column("weight") * column("final") ** done * level.energy
         edges, blurry = _cartoon(level, blurry, spectrum, gain, weight, limits, paper)
         edges *= (level.laplacian > 0) / radius.clamp_min(1e-6)
         residual = level.windowed(radius * blurry - spectrum * edges)
-        curvature = power(edges) * trust * level.coverage
+        curvature = power(edges) * trust * level.edge_coverage
         typical = (curvature * gain).sum(PLANE, keepdim=True) / gain.sum(PLANE, keepdim=True)
         ridge = (column("ridge") + column("smooth") * level.laplacian) * typical
         slope = ridge * spectrum - edges.conj() * residual * trust
         scatter = (power(residual) * trust * curvature).mean(PLANE, keepdim=True) / level.size
         penalty = column("isolation") * scatter.sqrt() * isolation_price(kernels)
         kernels = descended(kernels, slope, curvature + ridge, level.grid, penalty)
-        kernels = pruned(kernels, FAINT, LONELY)
-        kernels = torch.stack([boxed(kernel) for kernel in kernels])
+        kernels = boxed(pruned(kernels, FAINT, LONELY))
         report((step + 1) / len(fineness), kernels[0])
     return kernels
 
@@ -122,7 +124,7 @@ def _cartoon(
         if step - 1 in REFILLS:
             blurry = level.completed(sharp * spectrum, 1 - paper)
         field = gradient(level.blur.inverse(sharp).clamp_(*limits))
-        field *= squared_length(field).sub_(weight / coupling).sign_().clamp_min_(0)
+        field *= squared_length(field).sub_(weight, alpha=1 / coupling).sign_().clamp_min_(0)
         edges = level.blur.transform(gradient_adjoint(field))
     return edges, blurry
 

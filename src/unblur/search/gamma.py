@@ -7,7 +7,7 @@ from unblur.blur.kernels import on_canvas
 from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene
 from unblur.restore.data import Data
-from unblur.restore.frame import LIGHT, Restorer
+from unblur.restore.frame import FULL, Restorer
 from unblur.restore.variation import least_variation
 from unblur.search.level import Level
 
@@ -34,10 +34,11 @@ def looks_encoded(scene: Scene, kernel: Tensor, zero: float) -> bool:
         return False
     zero = Tone(zero=zero).black
     kernel = on_canvas(kernel, (max(kernel.shape),) * 2)
-    level, restorer = Level(scene, len(kernel)), Restorer.of(scene, scene, kernel, LIGHT, Tone())
+    level, restorer = Level(scene, len(kernel)), Restorer.of(scene, scene, kernel, FULL, Tone())
     blur, spectrum, variance = level.blur, level.spectrum(kernel), restorer.noise**2
     data = Data.of(scene, kernel)
-    sharp = least_variation(data, 2 * variance, restorer.energy, 14)[0].clamp(zero, 1.2)
+    steps = FULL.scaled(restorer.needed_share / 2**0.5).variation
+    sharp = least_variation(data, 2 * variance, restorer.energy, steps)[0].clamp(zero, 1.2)
     predicted = blur.transform(sharp) * spectrum
     mean = blur.inverse(predicted)
     spread = blur.inverse(blur.transform(sharp.square()) * spectrum) - mean.square()

@@ -8,31 +8,35 @@ import torch
 from torch import Tensor
 
 from unblur.blur.differences import smoothed
-from unblur.blur.kernels import PLANE, on_canvas, rescaled
-from unblur.blur.operator import plane_shape
+from unblur.blur.kernels import on_canvas, rescaled
 from unblur.measure.region import Detail
+from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
 from unblur.progress import SILENT, Reporter
 from unblur.search.edges import Recipe, sharpened
-from unblur.search.kernel_step import boxed, extent
 from unblur.search.level import Level
 from unblur.search.likelihood import polished
 from unblur.search.orientation import oriented
+from unblur.search.ranking import despeckled
+from unblur.search.retrieval import retrieved
+from unblur.search.tidying import boxed, extent, pruned
 
 ZOOM = 2**0.5
 #: The coarsest scale gives the largest blur this many pixels, if that leaves the picture enough.
-FIRST_SIDE, SMALLEST_PICTURE = 5, 32
+FIRST_SIDE, SMALLEST_PICTURE = 6, 32
 #: From this canvas on, the evidence is enough to turn a kernel round, and for the worse half of
 #: the hypotheses to restart from the best.
 RESEED_SIDE = 23
-#: Once the best score is under this, the blur has been seen and no hypothesis starts afresh.
-SETTLED = -0.1
+#: Once the best score is under this, the blur has been seen: no hypothesis starts afresh, and
+#: from the canvas above only this many go on.
+SETTLED, SURVIVORS = -0.13, 4
 #: A window holds at least this many kernel canvases.
 CANVASES_PER_WINDOW = 25
-#: The weight on the sum of a kernel's square roots, without which speckle fits any spectrum.
-SPARSITY = 0.003
 #: The steps of a `spectral` recipe at each scale, and the share of the gradients taken as misfit.
 SPECTRAL_STEPS, SPECTRAL_MISFIT = 5, 0.05
+#: Phase retrieval works on canvases between these sides. Its kernel joins the others if it scores
+#: within this of their best.
+RETRIEVAL_SIDES, RETRIEVAL_MARGIN = (19, 37), 0.02
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,10 @@ class Plan:
         Steps on the marginal likelihood, at the end.
     encore
         Further alternations that make one more finalist out of the best.
+    rivals
+        Whether phase retrieval offers a rival at each scale, and a disc or a line at the end.
+    consensus
+        Steps that polish the finalists' mean on more of the picture.
     """
 
     recipes: tuple[Recipe, ...]
@@ -59,6 +67,8 @@ class Plan:
     budget: int
     polish: int
     encore: int = 0
+    rivals: bool = False
+    consensus: int = 0
 
 
 #: Chosen from random recipes to fail on different pictures, so that one is nearly always right.
@@ -72,16 +82,18 @@ RECIPES = (
     Recipe(weight=3.7, final=0.55, whitening=0.2, ridge=0.02, smooth=0.09, paper=True, ink=True),
     Recipe(weight=2.5, whitening=0.6, ridge=0.08, isolation=5, paper=True),
 )
-SINGLE = Plan((Recipe(),), alternations=4, window=120_000, budget=1, polish=5)
+SINGLE = Plan((Recipe(),), alternations=3, window=120_000, budget=1, polish=3)
 SCOUT = Plan(RECIPES[:3], alternations=4, window=110_000, budget=120_000, polish=6)
-THOROUGH = Plan(RECIPES, alternations=6, window=260_000, budget=560_000, polish=14, encore=12)
-
-
-def scores(spectrum: Spectrum, kernels: Tensor) -> Tensor:
-    """For each of (kernels, n, n), how much worse than no blur it explains the picture."""
-    kernels = torch.cat([kernels, on_canvas(kernels.new_ones(1, 1, 1), plane_shape(kernels))])
-    costs = spectrum.fit(kernels).cost + SPARSITY * kernels.sqrt().sum(PLANE)
-    return costs[:-1] - costs[-1]
+THOROUGH = Plan(
+    RECIPES,
+    alternations=6,
+    window=260_000,
+    budget=560_000,
+    polish=11,
+    encore=12,
+    rivals=True,
+    consensus=8,
+)
 
 
 def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) -> Tensor:
@@ -97,29 +109,53 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
     for index, zoom in enumerate(zooms.tolist()):
         side = _canvas(kernels, limit * zoom + 1 if zoom < 1 else limit - 1 + limit % 2)
         part = scene.cropped(*window(detail, plan, side, zoom)).zoomed(zoom)
-        recipes = recipes[: max(1, round(plan.budget / part.luma.numel()))]
+        recipes = recipes[: max(1 + plan.rivals, round(plan.budget / part.luma.numel()))]
         kernels = rescaled(kernels[: len(recipes)], ZOOM if index else 1, side)
         if len(kernels) > 2 and index % 2 == 0 and not settled:
             # The blur may be too small to have shown at any coarser scale.
             kernels[-1] = on_canvas(dot, (side, side))
-        level, stage = Level(part, side), report.part(*(work[index : index + 2] / work[-1]))
+        level, stage = (
+            Level(part, side, even=True),
+            report.part(*work[index : index + 2] / work[-1]),
+        )
         kernels = sharpened(level, kernels, recipes, fineness[index].tolist(), stage)
         if side >= RESEED_SIDE:
             kernels = oriented(level, kernels)
-        if len(kernels) > 1:
-            ranking, order = scores(Spectrum(part, (side, side)), kernels).sort(stable=True)
-            kernels, recipes = kernels[order], [recipes[at] for at in order]
-            settled = bool(ranking[0] < SETTLED)
+        if len(plan.recipes) == 1:
+            continue
+        spectrum = Spectrum(part, (max(side, RETRIEVAL_SIDES[1]),) * 2)
+        kernels, ranking = despeckled(spectrum, kernels)
+        ranking, order = ranking.sort(stable=True)
+        kernels, recipes = kernels[order], [recipes[at] for at in order.tolist()]
+        settled = bool(ranking[0] < SETTLED)
         if zoom == 1:
             break
         if side >= RESEED_SIDE:
             kernels[(len(kernels) + 1) // 2 :] = kernels[0]
+            recipes = recipes[: SURVIVORS if settled else None]
         # After the ranking: these steps fit the spectrum, and make even a wrong kernel score well.
         for at, recipe in enumerate(recipes):
             if recipe.spectral and side >= 9:
                 noise = math.hypot(part.noise, SPECTRAL_MISFIT * part.energy**0.5)
-                kernels[at] = boxed(polished(level, kernels[at], noise, SPECTRAL_STEPS, free=True))
+                kernels[at] = boxed(polished(Level(part, side), kernels[at], noise, SPECTRAL_STEPS))
+        room = min(int(limit * zoom) // 2 * 2 + 3, RETRIEVAL_SIDES[1])
+        outgrown = settled and bool(extent(kernels[0]) > room)
+        if plan.rivals and not outgrown and RETRIEVAL_SIDES[0] <= room <= min(part.shape) / 4:
+            kernels = _with_rival(kernels, ranking[0], part, spectrum, room)
     return kernels
+
+
+def _with_rival(
+    kernels: Tensor, best: Tensor, part: Scene, spectrum: Spectrum, room: int
+) -> Tensor:
+    """With the best retrieved kernel in second place, if it comes near the `best` score."""
+    rivals, ranking = despeckled(spectrum, pruned(retrieved(part, room), 0.03, 0.1))
+    score, at = ranking.min(0)
+    if score > best + RETRIEVAL_MARGIN:
+        return kernels
+    canvas = (max(kernels.shape[-1], room),) * 2
+    kernels, rival = on_canvas(kernels, canvas), oriented(Level(part, room), rivals[at, None])
+    return torch.cat([kernels[:1], on_canvas(rival, canvas), kernels[2:]])
 
 
 def window(detail: Detail, plan: Plan, side: int, zoom: float = 1) -> tuple[slice, slice]:
@@ -129,7 +165,7 @@ def window(detail: Detail, plan: Plan, side: int, zoom: float = 1) -> tuple[slic
 
 def _canvas(kernels: Tensor, limit: float) -> int:
     """The next scale's side: room for every kernel to grow, but not for one that is all speckle."""
-    extents = [extent(kernel) for kernel in kernels]
+    extents = extent(kernels).tolist()
     usual = max(extents[0], float(np.median(extents)))
     needed = min(max(extents), 2 * usual) * ZOOM * 1.25 + 5
     return max(3, int(min(limit, needed)) // 2 * 2 + 1)

@@ -1,12 +1,14 @@
 """One scale of the search: a scene laid on an FFT grid with room round it."""
 
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
 
-from unblur.blur.differences import laplacian
+from unblur.blur.differences import laplacian, smoothed
 from unblur.blur.operator import Blur, to_spectrum
 from unblur.measure.scene import Scene, filled
 from unblur.measure.spectrum import fade
+
+#: Up to this quantile of the local energy, every part of a scene counts in full.
+ORDINARY = 0.6
 
 
 class Level:
@@ -18,11 +20,16 @@ class Level:
         The scene's planes on the grid.
     window
         1 where the residual can be trusted, fading to 0 at the borders and at missing pixels.
-    coverage
-        The mean of `window`.
+    coverage, edge_coverage
+        The mean of `window`: over the grid, and over the scene's edges.
+    energy
+        The gradient energy that edges are judged against.
+
+    With `even`, parts of more than ordinary contrast have less weight in `window`, and a higher
+    `energy`. Otherwise a few lights, or a fence, would outweigh the rest of the picture.
     """
 
-    def __init__(self, scene: Scene, side: int) -> None:
+    def __init__(self, scene: Scene, side: int, *, even: bool = False) -> None:
         self.scene = scene
         self.blur = Blur(scene.luma.new_zeros(side, side), scene.shape)
         self.grid = self.blur.grid
@@ -31,9 +38,20 @@ class Level:
         self.observed, self.clipped = map(self.blur.embed, (scene.observed, scene.clipped))
         self.blurry = filled(self.blur.embed(scene.luma), self.observed)
         down, across = (fade(n, max(side / 2, 2), scene.luma) for n in scene.shape)
-        inner = avg_pool2d(scene.observed[None], 5, 1, 2, count_include_pad=False)[0] ** 4
-        self.window = self.blur.embed(down[:, None] * across * inner * scene.observed)
-        self.coverage = max(float(self.window.mean()), 1e-6)
+        inner = 1 - smoothed(smoothed(1 - scene.observed, 2 / 3), 2 / 3)
+        window = down[:, None] * across * inner.square().square() * scene.observed
+        local = scene.local_energy(max(side, 12)) + 1e-30
+        self.energy: Tensor | float = scene.energy
+        if even:
+            calm = 1 / (1 + local / (local[::4, ::4].quantile(ORDINARY) + 0.05 * scene.energy))
+            usual = (calm * local).sum() / calm.sum()
+            window, self.energy = (
+                window * calm,
+                (self.blur.embed(local).maximum(usual) * usual).sqrt(),
+            )
+        self.window = self.blur.embed(window)
+        self.coverage = self.window.mean().clamp_min(1e-6)
+        self.edge_coverage = ((window * local).sum() / local.sum()).clamp_min(1e-6)
 
     def spectrum(self, kernels: Tensor) -> Tensor:
         """The half spectra of kernels on this grid."""

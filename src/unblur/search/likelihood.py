@@ -8,46 +8,64 @@ removes the pull toward no blur. The posterior's covariance is taken as locally 
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d
 
 from unblur.blur.differences import gradient, gradient_adjoint, smoothed, squared_length
+from unblur.blur.kernels import normalised
 from unblur.blur.operator import power
 from unblur.measure.spectrum import smooth_basis
 from unblur.progress import SILENT, Reporter
 from unblur.restore.data import Data
 from unblur.restore.variation import least_variation
-from unblur.search.kernel_step import descended, isolation_price, pruned
+from unblur.search.kernel_step import descended, isolation_price
 from unblur.search.level import Level
+from unblur.search.tidying import pruned
 
 #: The least variance of a gradient, as a share of the blurry picture's gradient energy.
 FLOOR = 0.01
 #: The variance of the neighbourhood that a pixel's variance is estimated over, in square pixels.
 POOLING = 0.5
 #: The noise's variance starts this many times too large, which smooths away local minima.
-ANNEALING = 25.0
+ANNEALING = 8.0
 #: Steps that settle the picture and its grain before the kernel moves.
-SETTLING = 2
+SETTLING = 1
 #: The curvature is an upper bound, so steps are this many times longer than it allows.
 STRIDE = 1.6
+#: The share of the last step that the next one starts with.
+MOMENTUM = 0.4
+#: The noise counts this many times over, for the errors of the model itself.
+MODEL_ERROR = 1.6
 #: What is pruned from a rough kernel to read its support.
-SUPPORT_FAINT, SUPPORT_LONELY = 0.045, 0.12
+SUPPORT_FAINT, SUPPORT_LONELY = 0.035, 0.08
 #: In standard errors: the price of an isolated entry, and of one outside a fixed support.
 ISOLATION, FORBIDDEN = 3.0, 1e3
+#: Below this, in units of the Laplacian, the residual comes mostly from unsettled margins.
+UNSETTLED = 0.04
 CLASSES = 8  # quantiles that stand for all the pixels' variances
 RUNGS, RUNGS_PER_E = 49, 4  # the table of variances above the floor
 
 
+def support(kernel: Tensor) -> Tensor:
+    """True where a rough kernel has its blur."""
+    return pruned(kernel, SUPPORT_FAINT, SUPPORT_LONELY) > 0
+
+
 def polished(
-    level: Level, kernel: Tensor, noise: float, steps: int, *, free: bool, report: Reporter = SILENT
+    level: Level,
+    kernel: Tensor,
+    noise: float,
+    steps: int,
+    within: Tensor | None = None,
+    report: Reporter = SILENT,
 ) -> Tensor:
     """Improve one kernel that is already roughly right.
 
-    With `free` it can grow anywhere, which repairs a rough kernel but leaves a haze round it.
-    Otherwise it keeps within a pixel of its support, and its values come out unbiased.
+    Kept to the entries where `within` is true, its values come out unbiased. Otherwise it can grow
+    anywhere, which repairs a rough kernel but leaves a haze round it.
     """
+    noise *= MODEL_ERROR
     picture = _Posterior(level, kernel, noise)
-    basis = smooth_basis(level.grid, kernel, slice(None), 1 if free else 2)
-    outside = max_pool2d(pruned(kernel[None], SUPPORT_FAINT, SUPPORT_LONELY), 3, 1, 1)[0] == 0
+    basis = smooth_basis(level.grid, kernel, slice(None), 1 if within is None else 2)
+    moved = kernel
     for step in range(-SETTLING, steps):
         variance = noise**2 * ANNEALING ** min(1, max(0, 1 - step / (0.7 * steps)))
         spectrum = level.spectrum(kernel)
@@ -58,11 +76,15 @@ def polished(
             continue
         slope += spectrum * (change * curvature)
         slope[0, 0] = 0
-        price = ISOLATION * isolation_price(kernel[None])[0] if free else FORBIDDEN * outside
+        price = ISOLATION * isolation_price(kernel) if within is None else FORBIDDEN * ~within
         error = (curvature.mean() / level.size).sqrt()
-        kernel = descended(kernel, slope, curvature / STRIDE, level.grid, price * error)
+        previous, moved = (
+            moved,
+            descended(kernel, slope, curvature / STRIDE, level.grid, price * error),
+        )
+        kernel = normalised(torch.lerp(moved, previous, -MOMENTUM).clamp_min_(0))
         report((step + 1) / steps, kernel)
-    return pruned(kernel[None], 0.01, 0.02)[0]
+    return pruned(moved, 0.01, 0.02)
 
 
 class _Posterior:
@@ -89,7 +111,7 @@ class _Posterior:
         gain = power(spectrum)
         blurry = level.completed(self.sharp * spectrum)
         matched = spectrum.conj() * blurry
-        typical = self.variances.take(self.samples).log().mean().exp()
+        typical = self.variances.take(self.samples).sqrt().mean().square()
         inverse = torch.addcmul(gain, square, noise / typical).reciprocal_()
         for again in (False, True):
             if again:
@@ -108,8 +130,9 @@ class _Posterior:
             doubt += torch.addcmul(gain, square, noise / variance).reciprocal_()
         doubt *= level.coverage / CLASSES
         residual = level.windowed(blurry - spectrum * self.sharp)
+        residual *= square / (square + UNSETTLED)
         slope = spectrum * doubt - self.sharp.conj() * residual / (noise * level.size)
-        edges = power(self.sharp) * square * inverse * (level.coverage / level.size / typical)
+        edges = power(self.sharp) * square * inverse * (level.edge_coverage / level.size / typical)
         return slope * self.grain, (edges + doubt) * self.grain.square()
 
     def regrain(self, factor: Tensor) -> None:
@@ -132,7 +155,7 @@ class _Posterior:
 
 def _grain_step(basis: Tensor, slope: Tensor, curvature: Tensor) -> Tensor:
     """Newton's step in the log spectrum, within the smooth functions of `basis`."""
-    stride = len(basis) // 20000 * 2 + 1
+    stride = len(basis) // 8000 * 2 + 1
     some, weights = basis[::stride], curvature.flatten()[::stride, None] * stride
     hessian = some.T @ (some * weights) + torch.eye(basis.shape[1], device=basis.device)
     change = basis @ torch.linalg.solve_ex(hessian, -(slope.flatten() @ basis)).result

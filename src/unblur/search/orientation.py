@@ -16,11 +16,19 @@ FLAT = 0.05
 
 def oriented(level: Level, kernels: Tensor) -> Tensor:
     """Each of (kernels, n, n), the way round whose inverse filter leaves sparser gradients."""
+    straight, turned = clutter(level, torch.stack([kernels, kernels.flip(PLANE)]))
+    return torch.where((turned < straight)[:, None, None], kernels.flip(PLANE), kernels)
+
+
+def clutter(level: Level, kernels: Tensor) -> Tensor:
+    """For each of (..., n, n), the mean log of the gradients' energy after its inverse filter.
+
+    A kernel of the wrong phase spreads every edge into ripples, which raises it.
+    """
     spectrum = level.spectrum(kernels)
-    blurry = level.blur.transform(level.blurry)
-    inverse = blurry / (power(spectrum) + DAMPING * level.laplacian)
-    sharp = level.blur.inverse(torch.stack([spectrum.conj(), spectrum]) * inverse)
-    energy, weight = squared_length(gradient(sharp)), level.window.square()
-    typical = (energy * weight).sum(PLANE, keepdim=True) / weight.sum().clamp_min(1e-6)
-    spread = (energy.div_(typical + 1e-30).add_(FLAT).log_() * weight).sum(PLANE, keepdim=True)
-    return torch.where(spread[1] < spread[0], kernels.flip(PLANE), kernels)
+    inverse = level.blur.transform(level.blurry) / (power(spectrum) + DAMPING * level.laplacian)
+    energy = squared_length(gradient(level.blur.inverse(spectrum.conj() * inverse)))
+    weight = level.window.square()
+    weight /= weight.sum().clamp_min(1e-6)
+    typical = (energy * weight).sum(PLANE, keepdim=True)
+    return (energy.div_(typical + 1e-30).add_(FLAT).log_() * weight).sum(PLANE)

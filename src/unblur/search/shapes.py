@@ -16,7 +16,7 @@ from unblur.blur.kernels import axes, normalised, on_canvas, overlap
 from unblur.blur.operator import plane_shape
 from unblur.blur.simulate import defocus_kernel, motion_kernel
 from unblur.measure.spectrum import Spectrum
-from unblur.search.hypotheses import scores
+from unblur.search.ranking import scores
 
 #: Sizes tried over the one that the found kernel suggests; then again, round the best.
 FACTORS = np.geomspace(0.7, 1.4, 15), np.geomspace(0.97, 1.03, 5)
@@ -61,5 +61,5 @@ def simple_shape(spectrum: Spectrum, found: Tensor) -> Tensor | None:
         shape = disc(sized(disc, diameter))
     else:
         return None
-    simple, free = scores(spectrum, torch.stack([shape, found]))
+    simple, free = scores(spectrum, torch.stack([shape, found]), oddness=0)
     return shape if simple < free + (1 - ENOUGH) * free.abs() else None

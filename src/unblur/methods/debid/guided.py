@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import torch
 from torch import Tensor
@@ -23,6 +24,8 @@ STEPS, KERNEL_STEPS = 30, 10
 DARKEST = 0.1
 #: The heads' restorations assume from 1/SPREAD to SPREAD times the noise, to set them apart.
 SPREAD = 1.4
+#: For the same reason, they take turns at these sides of the restorer's patches.
+PATCHES = 4, 7, 5
 #: A kernel entry under this share of the peak is the softmax's floor, not blur.
 FAINT = 1e-3
 
@@ -57,10 +60,9 @@ def refined(
     starts, solved = [], []
     for picture in pictures:
         colours, heads = principal_colours(picture.blurry), []
-        for kernel, factor in zip(kernels, factors.tolist(), strict=True):
-            restorer = replace(
-                picture.restorer, kernel=kernel, noise=picture.restorer.noise * factor
-            )
+        for kernel, factor, patch in zip(kernels, factors.tolist(), cycle(PATCHES)):
+            noise = picture.restorer.noise * factor
+            restorer = replace(picture.restorer, kernel=kernel, noise=noise, patch=patch)
             tile = restorer.solve(picture.blurry, picture.mask, picture.clipped, colours)
             height, width = tile.blur.canvas
             heads.append(tile.sharp[:, :height, :width] * scale + offset)
