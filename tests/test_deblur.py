@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import skimage.data
 import torch
 from PIL import Image
 from scenes import blurred, decibels, gain, hook, leaves, likeness
@@ -14,7 +15,7 @@ import unblur
 from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene
 from unblur.pipeline.verdict import after_search
-from unblur.search.finding import Finding
+from unblur.search.finalists import Finding
 
 SHARP = leaves()
 BLURRY = np.rint(255 * blurred(SHARP, hook())) / 255
@@ -181,3 +182,20 @@ def test_a_kernel_that_would_need_negative_light_is_not_trusted():
 
     assert status(np.pad(hook(), ((0, 0), (1, 1)))) == "deblurred"
     assert status(np.full((41, 41), 1 / 41**2)) == "uncertain"
+
+
+def test_a_sharp_pattern_is_not_taken_for_a_blur():
+    wall = skimage.data.brick()
+    result = unblur.deblur(wall)
+    assert result.status != "deblurred"
+    np.testing.assert_array_equal(result.image, wall)
+
+
+@pytest.mark.parametrize(
+    ("options", "trains"),
+    [({}, False), ({"steps": 1}, True), ({"settings": unblur.DebidSettings(heads=1)}, True)],
+)
+def test_on_part_of_a_frame_the_networks_run_only_when_given_options(options, trains):
+    seen = []
+    unblur.deblur(BLURRY, region=(0, 0, 120, 120), gamma=1, progress=seen.append, **options)
+    assert any("networks" in each.stage for each in seen) == trains

@@ -72,3 +72,12 @@ def test_compressed_colour_is_recognised(kind, coarse):
     Image.fromarray(np.uint8(255 * blurred(leaves(channels=3), hook(), 0.005))).save(file, kind)
     planes = torch.tensor(np.array(Image.open(file))).permute(2, 0, 1) / 255
     assert Scene.of(planes, planes[:1] > -1, planes > 1, Tone()).coarse_colour == coarse
+
+
+def test_crushed_shadows_do_not_hide_the_noise():
+    random = np.random.default_rng(0)
+    picture = random.normal(0.05, 0.003, (256, 256))
+    picture[:, 170:] = random.normal(0.7, 0.01, (256, 86))
+    planes = torch.from_numpy(picture).float()[None]
+    scene = Scene.of(planes, planes.isfinite(), planes > 1, Tone())
+    assert scene.noise == pytest.approx(0.01, rel=0.2)

@@ -19,7 +19,8 @@ from unblur.pipeline.verdict import GIVEN, after_search, before_search
 from unblur.progress import Reporter
 from unblur.restore.frame import FULL, LIGHT, Restorer
 from unblur.result import Hypothesis, Region
-from unblur.search.finding import Finding, find_blur
+from unblur.search.finalists import Finding
+from unblur.search.finding import find_blur
 from unblur.search.gamma import CAMERA_GAMMA, looks_encoded
 from unblur.search.hypotheses import SINGLE, THOROUGH, window
 from unblur.settings import DebidSettings

@@ -11,7 +11,7 @@ from unblur.restore.data import Data
 from unblur.restore.frame import LIGHT, Restorer
 from unblur.restore.variation import least_variation
 from unblur.result import Status
-from unblur.search.finding import Finding
+from unblur.search.finalists import Finding
 from unblur.search.tidying import core_share, extent, pruned
 
 #: A smaller picture has too few edges to tell a blur from what it shows.

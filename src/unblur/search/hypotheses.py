@@ -114,10 +114,8 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
         if len(kernels) > 2 and index % 2 == 0 and not settled:
             # The blur may be too small to have shown at any coarser scale.
             kernels[-1] = on_canvas(dot, (side, side))
-        level, stage = (
-            Level(part, side, even=True),
-            report.part(*work[index : index + 2] / work[-1]),
-        )
+        level = Level(part, side, even=True)
+        stage = report.part(*(work[index : index + 2] / work[-1]).tolist())
         kernels = sharpened(level, kernels, recipes, fineness[index].tolist(), stage)
         if side >= RESEED_SIDE:
             kernels = oriented(level, kernels)

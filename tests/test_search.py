@@ -1,0 +1,113 @@
+"""The parts of the search, each on the kind of picture that it is there for."""
+
+import numpy as np
+import pytest
+import torch
+from scenes import blurred, hook, leaves, likeness
+from torch.overrides import TorchFunctionMode
+
+from unblur.blur.kernels import on_canvas
+from unblur.blur.tone import Tone
+from unblur.measure.scene import Scene, clipped_pixels
+from unblur.measure.spectrum import Spectrum
+from unblur.progress import SILENT
+from unblur.restore.data import Data
+from unblur.restore.patches import sparse_patches
+from unblur.restore.variation import least_variation
+from unblur.search import retrieval
+from unblur.search.edges import Recipe, sharpened
+from unblur.search.level import Level
+from unblur.search.likelihood import polished, support
+from unblur.search.orientation import oriented
+from unblur.search.ranking import despeckled, scores
+from unblur.search.tidying import boxed, extent, grown
+
+KERNEL = on_canvas(torch.from_numpy(hook()).float(), (23, 23))
+
+
+def scene_of(picture):
+    planes = torch.from_numpy(picture).float()[None]
+    return Scene.of(planes, planes.isfinite(), clipped_pixels(planes), Tone())
+
+
+SCENE = scene_of(blurred(leaves((160, 160)), hook()))
+
+
+def test_phase_retrieval_finds_the_blur_of_a_texture_without_edges():
+    radius = np.hypot(*np.meshgrid(*[np.fft.fftfreq(256)] * 2)) + 1 / 256
+    white = np.random.default_rng(0).normal(size=(256, 256))
+    texture = np.fft.ifft2(np.fft.fft2(white) / radius).real
+    scene = scene_of(blurred(0.5 + 0.1 * texture / texture.std(), hook()))
+    kernels = retrieval.retrieved(scene, 21)
+    best = kernels[scores(Spectrum(scene), kernels).argmin()].numpy()
+    assert max(likeness(best, hook()), likeness(best[::-1, ::-1], hook())) > 0.85
+
+
+def test_a_kernel_is_turned_the_right_way_round():
+    both = torch.stack([KERNEL, KERNEL.flip(0, 1)])
+    torch.testing.assert_close(oriented(Level(SCENE, 23), both), KERNEL.expand(2, -1, -1))
+
+
+def test_speckle_is_cut_from_a_kernel_and_its_path_is_kept():
+    speckled = KERNEL.clone()
+    speckled[[1, 2, 21, 20], [2, 20, 3, 21]] = KERNEL.max()
+    kernels, _ = despeckled(Spectrum(SCENE), (speckled / speckled.sum())[None])
+    assert extent(kernels) == extent(KERNEL)
+    assert likeness(kernels[0].numpy(), hook()) > 0.99
+
+
+def test_each_kernel_is_boxed_by_its_own_move():
+    kernels = torch.zeros(2, 9, 9)
+    kernels[0, :3, 1] = kernels[1, 7, 6:] = torch.tensor([0.2, 0.3, 0.5])
+    moved = boxed(kernels)
+    torch.testing.assert_close(moved[0, 3:6, 4], kernels[0, :3, 1])
+    torch.testing.assert_close(moved[1, 4, 3:6], kernels[1, 7, 6:])
+
+
+def test_the_polish_restores_the_weights_along_a_path():
+    path = support(KERNEL)
+    even = path / path.sum()
+    kernel = polished(Level(SCENE, 23), even, SCENE.noise, 11, grown(path))
+    assert likeness(even.numpy(), hook()) < 0.85 < 0.9 < likeness(kernel.numpy(), hook())
+
+
+class HostReads(TorchFunctionMode):
+    """Counts the calls that make an accelerator wait for the host."""
+
+    NAMES = ("item", "tolist", "numpy", "cpu", "nonzero", "new_tensor", "__bool__", "__float__")
+    count = 0
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        self.count += function.__name__ in (*self.NAMES, "__int__", "__index__")
+        return function(*arguments, **(keywords or {}))
+
+
+def edge_steps(steps):
+    sharpened(Level(SCENE, 23, even=True), KERNEL[None], [Recipe()], [1] * steps, SILENT)
+
+
+def likelihood_steps(steps):
+    polished(Level(SCENE, 23), KERNEL, SCENE.noise, steps)
+
+
+def retrieval_steps(steps):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(retrieval, "STEPS", 15 * steps)
+        retrieval.retrieved(SCENE, 21)
+
+
+def restorer_steps(steps):
+    data = Data.of(SCENE, KERNEL)
+    first = least_variation(data, 1e-4, 0.01, steps)
+    sparse_patches(data, first, torch.eye(1), Tone(2.2), 1e-4, 0.01, steps, 4)
+
+
+@pytest.mark.parametrize("run", [edge_steps, likelihood_steps, retrieval_steps, restorer_steps])
+def test_no_solver_reads_from_the_device_inside_its_loop(run):
+    def reads(steps):
+        with HostReads() as mode:
+            run(steps)
+        return mode.count
+
+    run(1)  # fills what the scene caches
+    assert reads(2) == reads(4)
