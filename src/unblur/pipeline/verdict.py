@@ -21,16 +21,17 @@ LEAST_CONTRAST = 1.3
 #: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
 LEAST_SPREAD = 0.6
 #: A score under the first figure proves a blur; one over the second rules the kernel out.
-CONVINCING, IMPLAUSIBLE = -0.065, 0.02
+CONVINCING, IMPLAUSIBLE = -0.065, 0.04
 #: Without that proof, a kernel with this much of its mass in one pixel has found nothing...
 DOT = 0.34
 #: ...and a picture is sharp if halving it raises its gradients' energy less than this.
 SHARP_GROWTH = 1.5
 #: A dot with a trail this wide, in a picture that is not sharp, is a search that failed.
 TRAIL_SPREAD = 2.5
-#: So is a kernel that the other finalists correlate with less than the first figure, if under the
-#: second share of it hangs together: it has taken up a pattern of the scene's.
-ACCORD, COHERENT = 0.7, 0.8
+#: So is a kernel that has taken up a pattern of the scene's, on which the finalists disagree. They
+#: must correlate by the first figure if it scores no better than no blur, and by the second if
+#: under `COHERENT` of it hangs together.
+ACCORDS, COHERENT = (0.85, 0.7), 0.8
 #: Restoring with a right kernel dips below black by at most 0.11 of the picture's contrast (rms).
 MOST_UNDERSHOOT = 0.16
 
@@ -81,13 +82,8 @@ def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
     crisp = doubtful and halved < SHARP_GROWTH * whole
     if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD):
         return SHARP
-    scattered = found.accord < ACCORD and bool(core_share(kernel) < COHERENT)
-    if (
-        dot
-        or scattered
-        or score > IMPLAUSIBLE
-        or (doubtful and _needs_negative_light(scene, kernel, zero))
-    ):
+    unconfirmed = doubtful and (len(found.kernels) == 1 or found.accord < ACCORDS[0])
+    if dot or _disputed(found) or (unconfirmed and _needs_negative_light(scene, kernel, zero)):
         return _uncertain(
             "No single blur explains it",
             "Try a region with clear edges and no bright lights, or a kernel size",
@@ -95,6 +91,12 @@ def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
     return Verdict(
         "deblurred", f"Removed a blur {int(extent(pruned(kernel, 0.05, 0.1)))} px across."
     )
+
+
+def _disputed(found: Finding) -> bool:
+    unproven = found.evidence > 0 and found.accord < ACCORDS[0]
+    scattered = found.accord < ACCORDS[1] and bool(core_share(found.kernel) < COHERENT)
+    return found.evidence > IMPLAUSIBLE or unproven or scattered
 
 
 def _needs_negative_light(scene: Scene, kernel: Tensor, zero: float) -> bool:

@@ -29,8 +29,9 @@ FINALISTS = 5
 ENCORE = Recipe(weight=3, final=1, ridge=0.1, paper=True)
 #: As the score rises over this range, the polish counts up to this share of the misfit as noise.
 WEAK_SCORES, MISFIT = (-0.12, -0.06), 0.5
-#: A polish that worsens the score by more than this is undone.
-SPOILT = 0.003
+#: A polish that worsens the score by more than this is undone. A right one thickens the kernel,
+#: which the score charges for.
+SPOILT = 0.015
 #: Once polished, even a wrong kernel fits the spectrum. This weight on `clutter` tells them apart.
 CLUTTER = 1.5
 #: A finalist is kept if it is this close to the best, in score and in normalised correlation.
@@ -43,8 +44,9 @@ LENS_SOFTNESS = 0.6
 #: All of it for a blur that covers up to the first number of pixels, and none from the second,
 #: where the restorer cannot reach that resolution in any case.
 SOFTNESS_AREAS = 80, 125
-#: Also all of it as the kernel's error rises over this range: a blur that varies smears its mean.
-SOFTNESS_ERRORS = 0.012, 0.022
+#: Those areas grow by up to this factor as the kernel's error rises over this range, because a blur
+#: that varies smears its mean.
+SMEARING, SOFTNESS_ERRORS = 1.5, (0.012, 0.022)
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,7 @@ def _lined_up(kernels: Tensor) -> tuple[Tensor, tuple[float, ...]]:
 
 def _without_lens(kernel: Tensor, error: float) -> Tensor:
     area = 1 / float(kernel.square().sum())
-    share = max(np.interp(area, SOFTNESS_AREAS, (1, 0)), np.interp(error, SOFTNESS_ERRORS, (0, 1)))
+    smearing = np.interp(error, SOFTNESS_ERRORS, (1, SMEARING))
+    share = np.interp(area / smearing, SOFTNESS_AREAS, (1, 0))
     variance = LENS_SOFTNESS * float(share)
     return pruned(thinned(kernel, variance), 0.005, 0) if variance else kernel

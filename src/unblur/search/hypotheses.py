@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -114,11 +115,11 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
         if len(kernels) > 2 and index % 2 == 0 and not settled:
             # The blur may be too small to have shown at any coarser scale.
             kernels[-1] = on_canvas(dot, (side, side))
-        level = Level(part, side, even=True)
+        even, plain = Level(part, side, even=True), cache(partial(Level, part, side))
         stage = report.part(*(work[index : index + 2] / work[-1]).tolist())
-        kernels = sharpened(level, kernels, recipes, fineness[index].tolist(), stage)
+        kernels = sharpened(even, kernels, recipes, fineness[index].tolist(), stage)
         if side >= RESEED_SIDE:
-            kernels = oriented(level, kernels)
+            kernels = oriented(plain(), kernels)
         if len(plan.recipes) == 1:
             continue
         spectrum = Spectrum(part, (max(side, RETRIEVAL_SIDES[1]),) * 2)
@@ -135,7 +136,7 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
         for at, recipe in enumerate(recipes):
             if recipe.spectral and side >= 9:
                 noise = math.hypot(part.noise, SPECTRAL_MISFIT * part.energy**0.5)
-                kernels[at] = boxed(polished(Level(part, side), kernels[at], noise, SPECTRAL_STEPS))
+                kernels[at] = boxed(polished(plain(), kernels[at], noise, SPECTRAL_STEPS))
         room = min(int(limit * zoom) // 2 * 2 + 3, RETRIEVAL_SIDES[1])
         outgrown = settled and bool(extent(kernels[0]) > room)
         if plan.rivals and not outgrown and RETRIEVAL_SIDES[0] <= room <= min(part.shape) / 4:

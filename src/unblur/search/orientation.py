@@ -9,7 +9,7 @@ from unblur.blur.operator import power
 from unblur.search.level import Level
 
 #: The inverse filter's regularisation, as a factor on the Laplacian.
-DAMPING = 0.005
+DAMPING = 0.03
 #: Gradients under this share of the mean energy count as flat.
 FLAT = 0.05
 
@@ -23,7 +23,8 @@ def oriented(level: Level, kernels: Tensor) -> Tensor:
 def clutter(level: Level, kernels: Tensor) -> Tensor:
     """For each of (..., n, n), the mean log of the gradients' energy after its inverse filter.
 
-    A kernel of the wrong phase spreads every edge into ripples, which raises it.
+    A kernel of the wrong phase spreads every edge into ripples, which raises it. The `level`
+    must not be an even one, where the lights that show this best would hardly count.
     """
     spectrum = level.spectrum(kernels)
     inverse = level.blur.transform(level.blurry) / (power(spectrum) + DAMPING * level.laplacian)
