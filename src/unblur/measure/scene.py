@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -81,9 +81,8 @@ class Scene:
     def local_energy(self, reach: int) -> Tensor:
         """`energy` as a smooth map, averaged over about `reach` pixels each way."""
         down, across = (self.luma.diff(dim=axis).square_() for axis in (0, 1))
-        cells = avg_pool2d(
-            (down[:, :-1] + across[:-1])[None, None], max(reach // 2, 2), ceil_mode=True
-        )
+        energy = down[:, :-1] + across[:-1]
+        cells = avg_pool2d(energy[None, None], max(reach // 2, 2), ceil_mode=True)
         for _ in range(2):
             cells = avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
         return interpolate(cells, self.shape, mode="bilinear")[0, 0]
@@ -102,15 +101,10 @@ class Scene:
         """Shrunk by exactly this factor, at most 1."""
         if zoom == 1:
             return self
-
-        def shrunk(plane: Tensor) -> Tensor:
-            return interpolate(
-                plane[None, None], scale_factor=zoom, mode="bicubic", antialias=True
-            )[0, 0]
-
-        luma = shrunk(self.luma)
-        observed, clipped = (
-            shrunk(each) if any(each.stride()) else each[0, 0].expand_as(luma)
+        shrunk = partial(interpolate, scale_factor=zoom, mode="bicubic", antialias=True)
+        luma = shrunk(self.luma[None, None])[0, 0]
+        observed, clipped = (  # without strides, a plane is one value
+            shrunk(each[None, None])[0, 0] if any(each.stride()) else each[0, 0].expand_as(luma)
             for each in (self.observed, self.clipped)
         )
         return Scene(luma, (observed > 0.9).float(), (clipped > 0.3).float(), self.noise * zoom)

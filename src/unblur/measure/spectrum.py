@@ -18,9 +18,9 @@ from unblur.measure.scene import Scene
 
 DIRECTIONS = 24  # enough to follow the ridges that straight lines leave in a spectrum
 SAMPLES = 8000  # frequencies that the model is fitted to
+KNEE = 0.2  # from this value of the Laplacian up, each octave has the same number of them
 # Contrast is evened out over this many pixels, down to this share of the mean energy.
 EVEN_REACH, EVEN_FLOOR = 40, 0.3
-KNEE = 0.2  # above this value of the Laplacian, every octave has as many of them
 FIT_STEPS = 8
 CELL = 6  # pixels over which it fades out round what it avoids, three times over
 MOST_AVOIDED = 0.2  # share of the pixels; more would leave too little
@@ -68,9 +68,8 @@ def periodogram(
     luma, (height, width) = scene.luma, scene.shape
     window = fade(height - 1, TAPER * height, luma)[:, None] * fade(width - 1, TAPER * width, luma)
     if even:
-        window *= (scene.local_energy(EVEN_REACH) + EVEN_FLOOR * scene.energy + 1e-30).rsqrt()[
-            :-1, :-1
-        ]
+        local = scene.local_energy(EVEN_REACH) + EVEN_FLOOR * scene.energy + 1e-30
+        window *= local[:-1, :-1].rsqrt()
     if avoid is not None:
         cells = max_pool2d(max_pool2d(avoid[None, None], CELL, ceil_mode=True), 3, 1, 1)
         near = avg_pool2d(max_pool2d(cells, 3, 1, 1), 3, 1, 1, count_include_pad=False)
@@ -119,34 +118,28 @@ class Spectrum:
         self.square = square[self.chosen]
         self.noise = scene.noise**2
         # In units of the noise, which keeps every figure well inside float32's range.
-        self.power = (
-            periodogram(scene, self.grid, avoid, even=True).flatten()[self.chosen] / self.noise
-        )
+        measured = periodogram(scene, self.grid, avoid, even=True)
+        self.power = measured.flatten()[self.chosen] / self.noise
         self.basis = smooth_basis(self.grid, scene.luma, self.chosen, 3)
+        self.directions = self.basis[:, :DIRECTIONS].contiguous()
+        self.radial = self.basis.T[DIRECTIONS:].contiguous()
 
     def fit(self, kernels: Tensor) -> Fit:
         """Fit the model for each of (kernels, h, w), by damped Fisher scoring."""
         gain = power(to_spectrum(kernels, self.grid).flatten(1)[:, self.chosen])
-        directions, radial = self.basis[:, :DIRECTIONS].contiguous(), self.basis.T[DIRECTIONS:]
         weights = gain.new_zeros(len(gain), self.basis.shape[1] + 1)
         level = (self.power * gain).sum(1) / gain.square().sum(1)
         weights[:, :DIRECTIONS] = (level + 1e-3).log()[:, None]
         weights[:, -1] = math.log(1e-3)
-        radial, damping = radial.contiguous(), 3 * torch.eye(weights.shape[1], device=gain.device)
+        damping = 3 * torch.eye(weights.shape[1], device=gain.device)
         for step in range(FIT_STEPS + 1):
             sharp, leak = (weights[:, :-1] @ self.basis.T).exp(), weights[:, -1:].exp()
             signal = (gain + leak) * sharp
             model = signal + self.square
             if step == FIT_STEPS:
                 break
-            # Each frequency has one direction, so that block of the normal equations is diagonal.
-            share, excess = (signal / model)[:, None], (self.power / model - 1).clamp_max(20)
-            rows = torch.cat(
-                [share, share * radial, (leak * sharp / model)[:, None], excess[:, None]], 1
-            )
-            mixed, dense = (rows * share) @ directions, rows[:, 1:] @ rows[:, 1:].mT
-            upper = torch.cat([mixed[:, 0].diag_embed(), mixed[:, 1:].mT], 2)
-            system = torch.cat([upper, torch.cat([mixed[:, 1:-1], dense[:, :-1]], 2)], 1)
+            excess = (self.power / model - 1).clamp_max(20)
+            system = self._normal_equations(signal / model, leak * sharp / model, excess)
             change = torch.linalg.solve_ex(system[..., :-1] + damping, system[..., -1]).result
             weights += change / change.abs().amax(1, keepdim=True).clamp_min(1)
         middle = (self.square > MIDDLE[0]) & (self.square < MIDDLE[1])
@@ -154,6 +147,17 @@ class Spectrum:
         oddness = sharp[:, self.square < 1.0].log().var(1)
         cost = (self.power / model + model.log()).mean(1)
         return Fit(cost, leak[:, 0].sqrt(), harm.sqrt(), oddness)
+
+    def _normal_equations(self, share: Tensor, leak: Tensor, excess: Tensor) -> Tensor:
+        """``A'[A b]`` for ``A = [share * basis, leak]`` and ``b = excess``, one for each kernel.
+
+        Each frequency has one direction, so that block is diagonal, and most products are skipped.
+        """
+        share = share[:, None]
+        rows = torch.cat([share, share * self.radial, leak[:, None], excess[:, None]], 1)
+        mixed, dense = (rows * share) @ self.directions, rows[:, 1:] @ rows[:, 1:].mT
+        upper = torch.cat([mixed[:, 0].diag_embed(), mixed[:, 1:].mT], 2)
+        return torch.cat([upper, torch.cat([mixed[:, 1:-1], dense[:, :-1]], 2)], 1)
 
 
 def misfit(scene: Scene, kernel: Tensor) -> float:

@@ -75,8 +75,8 @@ def before_search(scene: Scene) -> Verdict | None:
 
 def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
     """What the search's best kernel amounts to, on the part of the scene that it was fitted to."""
-    kernel, score = found.kernel, found.evidence
-    width, doubtful = axes(kernel)[0], score > CONVINCING
+    kernel = found.kernel
+    width, doubtful = axes(kernel)[0], found.evidence > CONVINCING
     dot = doubtful and bool(kernel.max() > DOT)
     whole, halved = (each.energy - 4 * each.noise**2 for each in (scene, scene.zoomed(0.5)))
     crisp = doubtful and halved < SHARP_GROWTH * whole
@@ -88,9 +88,8 @@ def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
             "No single blur explains it",
             "Try a region with clear edges and no bright lights, or a kernel size",
         )
-    return Verdict(
-        "deblurred", f"Removed a blur {int(extent(pruned(kernel, 0.05, 0.1)))} px across."
-    )
+    across = int(extent(pruned(kernel, 0.05, 0.1)))  # without the faint specks
+    return Verdict("deblurred", f"Removed a blur {across} px across.")
 
 
 def _disputed(found: Finding) -> bool:

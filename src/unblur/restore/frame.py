@@ -135,12 +135,13 @@ class Restorer:
         """One tile."""
         # The strongest colour carries the channels' sum, over the root of their number.
         variance, energy = self.noise**2 * len(blurry), self.energy * len(blurry)
-        effort = self.effort
 
         def first_stage(usable: Tensor) -> tuple[Data, Tensor]:
             data = Data(self.tone.linear(blurry), self.kernel, usable, clipped)
             gaps = float(data.clipped.sum() / clipped.numel() + 1 - usable.float().mean())
-            steps = effort.variation + round(effort.gaps * min(gaps / MANY_GAPS, 1) ** 0.5)
+            steps = self.effort.variation + round(
+                self.effort.gaps * min(gaps / MANY_GAPS, 1) ** 0.5
+            )
             return data, least_variation(data, variance, energy, steps)
 
         data, sharp = first_stage(observed)
@@ -150,7 +151,7 @@ class Restorer:
             if 0.02 < (fits < LEAST_AGREEMENT).float().mean() < 0.99:
                 data, sharp = first_stage(observed * (fits >= LEAST_AGREEMENT))
         sharp = sparse_patches(
-            data, sharp, colours, self.tone, variance, energy, effort.patches, self.patch
+            data, sharp, colours, self.tone, variance, energy, self.effort.patches, self.patch
         )
         if self.coarse_colour and len(sharp) > 1:
             sharp = self.tone.linear(calmed(self.tone.stored(sharp), colours, self.energy))
@@ -163,10 +164,9 @@ class Restorer:
 
 def _spans(side: int, reach: int, like: Tensor) -> list[tuple[slice, Tensor]]:
     """Overlapping pieces of one side, with weights that sum to 1 everywhere."""
-    overlap = (
-        2 * reach // 3 + 12
-    )  # on each side of a seam: a tile's border is poorly known this far in
-    count = max(1, round(side / max(TILE, 8 * reach)))
+    # On each side of a seam: a tile's border is poorly known this far in.
+    overlap = 2 * reach // 3 + 12
+    count = max(1, round(side / max(TILE, 5 * reach)))
     spans = []
     for start, stop in pairwise(round(side * at / count) for at in range(count + 1)):
         first, last = max(start - overlap, 0), min(stop + overlap, side)

@@ -67,10 +67,8 @@ def sparse_patches(
         count = PER_STEP if step < steps - 1 else min(LAST_STEP, steps + 1)
         lattices = (np.outer(step * PER_STEP + np.arange(count), PLACING) % 1 * side).astype(int)
         mixed = torch.tensordot(colours / threshold, _perceived(noisy, tone), 1)
-        previous = denoised
-        denoised = torch.tensordot(
-            colours.T * threshold, _denoised(mixed, lattices.tolist(), basis, neighbours), 1
-        )
+        mixed = _denoised(mixed, lattices.tolist(), basis, neighbours)
+        previous, denoised = denoised, torch.tensordot(colours.T * threshold, mixed, 1)
         denoised = _physical(denoised, tone)
         removed = noisy.sub_(denoised).mul_(FEEDBACK)
         target = torch.lerp(denoised, previous, -MOMENTUM) if step else denoised

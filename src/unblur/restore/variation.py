@@ -28,8 +28,7 @@ def least_variation(data: Data, variance: float, energy: float, steps: int) -> T
         pull = data.blur.transform(gradient_adjoint(field - dual)).mul_(coupling)
         sharp = data.step(pull, stiffness, penalty, RELAXATION)
         free = field.lerp_(gradient(sharp), RELAXATION).add_(dual)
-        dual = free * reduce(Tensor.add_, squared_length(free)).rsqrt_().mul_(threshold).clamp_max_(
-            1
-        )
+        squares = reduce(Tensor.add_, squared_length(free))  # several times faster than a sum
+        dual = free * squares.rsqrt_().mul_(threshold).clamp_max_(1)
         field = free.sub_(dual)
     return sharp

@@ -45,10 +45,8 @@ class Level:
         if even:
             calm = 1 / (1 + local / (local[::4, ::4].quantile(ORDINARY) + 0.05 * scene.energy))
             usual = (calm * local).sum() / calm.sum()
-            window, self.energy = (
-                window * calm,
-                (self.blur.embed(local).maximum(usual) * usual).sqrt(),
-            )
+            window *= calm
+            self.energy = (self.blur.embed(local).maximum(usual) * usual).sqrt()
         self.window = self.blur.embed(window)
         self.coverage = self.window.mean().clamp_min(1e-6)
         self.edge_coverage = ((window * local).sum() / local.sum()).clamp_min(1e-6)

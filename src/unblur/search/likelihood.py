@@ -78,10 +78,8 @@ def polished(
         slope[0, 0] = 0
         price = ISOLATION * isolation_price(kernel) if within is None else FORBIDDEN * ~within
         error = (curvature.mean() / level.size).sqrt()
-        previous, moved = (
-            moved,
-            descended(kernel, slope, curvature / STRIDE, level.grid, price * error),
-        )
+        previous = moved
+        moved = descended(kernel, slope, curvature / STRIDE, level.grid, price * error)
         kernel = normalised(torch.lerp(moved, previous, -MOMENTUM).clamp_min_(0))
         report((step + 1) / steps, kernel)
     return pruned(moved, 0.01, 0.02)
