@@ -7,6 +7,7 @@ sharp spectrum ``S`` is a smooth function of direction times one of radius, ``N`
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -123,6 +124,11 @@ class Spectrum:
         self.basis = smooth_basis(self.grid, scene.luma, self.chosen, 3)
         self.directions = self.basis[:, :DIRECTIONS].contiguous()
         self.radial = self.basis.T[DIRECTIONS:].contiguous()
+
+    @cached_property
+    def unblurred(self) -> Fit:
+        """The fit with no blur at all."""
+        return self.fit(self.power.new_ones(1, 1, 1))
 
     def fit(self, kernels: Tensor) -> Fit:
         """Fit the model for each of (kernels, h, w), by damped Fisher scoring."""

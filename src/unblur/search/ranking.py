@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from unblur.blur.kernels import PLANE, on_canvas
-from unblur.blur.operator import plane_shape
+from unblur.blur.kernels import PLANE
 from unblur.measure.spectrum import Spectrum
 from unblur.search.tidying import boxed, cores
 
@@ -18,10 +17,9 @@ CORES, CORE_MARGIN = (0.12, 0.3), 0.005
 
 def scores(spectrum: Spectrum, kernels: Tensor, oddness: float = ODDNESS) -> Tensor:
     """For each of (kernels, n, n), how much worse than no blur it explains the picture."""
-    kernels = torch.cat([kernels, on_canvas(kernels.new_ones(1, 1, 1), plane_shape(kernels))])
-    fit = spectrum.fit(kernels)
-    costs = fit.cost + oddness * fit.oddness + SPARSITY * kernels.sqrt().sum(PLANE)
-    return costs[:-1] - costs[-1]
+    fit, dot = spectrum.fit(kernels), spectrum.unblurred
+    speckle = kernels.sqrt().sum(PLANE) - 1
+    return fit.cost - dot.cost + oddness * (fit.oddness - dot.oddness) + SPARSITY * speckle
 
 
 def despeckled(spectrum: Spectrum, kernels: Tensor) -> tuple[Tensor, Tensor]:
