@@ -31,7 +31,7 @@ def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
     gamma = None if options.gamma == "auto" else float(options.gamma)
     if options.kernel is not None:
         return with_kernel(frames, options.kernel, gamma, options, report)
-    # On a part of the frame the networks gain nothing, so there they run only when given options.
+    # On a part of the frame the networks only nudge the kernel, so there they wait to be asked.
     asked = options.steps is not None or options.settings not in (None, DebidSettings())
     networks = options.method == "debid" and (asked or _networks_fit(frames, options))
     # The search takes about the same time on any frame, and the restorer's grows with the pixels.
