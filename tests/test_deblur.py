@@ -184,6 +184,19 @@ def test_a_kernel_that_would_need_negative_light_is_not_trusted():
     assert status(np.full((41, 41), 1 / 41**2)) == "uncertain"
 
 
+BARS = np.tile(np.repeat(np.random.default_rng(0).random(30) > 0.5, 4), (80, 1)).astype(float)
+
+
+@pytest.mark.parametrize("drawing", [BARS, skimage.data.checkerboard()], ids=["bars", "chess"])
+def test_a_hard_edged_drawing_is_sharp(drawing):
+    assert unblur.deblur(drawing, "ensemble").status == "sharp"
+
+
+def test_a_drawing_blurred_along_one_axis_is_not_sharp():
+    drawing = (leaves() > 0.5).astype(float)
+    assert unblur.deblur(blurred(drawing, np.full((1, 9), 1 / 9)), "ensemble").status == "deblurred"
+
+
 def test_a_sharp_pattern_is_not_taken_for_a_blur():
     wall = skimage.data.brick()
     result = unblur.deblur(wall)

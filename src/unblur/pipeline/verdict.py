@@ -32,6 +32,8 @@ TRAIL_SPREAD = 2.5
 #: must correlate by the first figure if it scores no better than no blur, and by the second if
 #: under `COHERENT` of it hangs together.
 ACCORDS, COHERENT = (0.85, 0.7), 0.8
+#: In a drawing, this share of the energy along both axes is in steps over half of the whole range.
+HARD_EDGES = 0.75
 #: Restoring with a right kernel dips below black by at most 0.11 of the picture's contrast (rms).
 MOST_UNDERSHOOT = 0.16
 
@@ -80,7 +82,7 @@ def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
     dot = doubtful and bool(kernel.max() > DOT)
     whole, halved = (each.energy - 4 * each.noise**2 for each in (scene, scene.zoomed(0.5)))
     crisp = doubtful and halved < SHARP_GROWTH * whole
-    if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD):
+    if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD) or _hard_edged(scene):
         return SHARP
     unconfirmed = doubtful and (len(found.kernels) == 1 or found.accord < ACCORDS[0])
     if dot or _disputed(found) or (unconfirmed and _needs_negative_light(scene, kernel, zero)):
@@ -90,6 +92,13 @@ def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
         )
     across = int(extent(pruned(kernel, 0.05, 0.1)))  # without the faint specks
     return Verdict("deblurred", f"Removed a blur {across} px across.")
+
+
+def _hard_edged(scene: Scene) -> bool:
+    """No blur leaves such edges, however well a kernel fits the zeros of a pattern's spectrum."""
+    least = (scene.luma.max() - scene.luma.min()).square() / 4
+    squares = [scene.luma.diff(dim=axis).square_() for axis in (0, 1)]
+    return all(each[each > least].sum() >= HARD_EDGES * each.sum() for each in squares)
 
 
 def _disputed(found: Finding) -> bool:
