@@ -6,7 +6,7 @@ import torch
 from scenes import blurred, hook, leaves, likeness
 from torch.overrides import TorchFunctionMode
 
-from unblur.blur.kernels import on_canvas
+from unblur.blur.kernels import on_canvas, rescaled
 from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene, clipped_pixels
 from unblur.measure.spectrum import Spectrum
@@ -62,6 +62,13 @@ def test_each_kernel_is_boxed_by_its_own_move():
     moved = boxed(kernels)
     torch.testing.assert_close(moved[0, 3:6, 4], kernels[0, :3, 1])
     torch.testing.assert_close(moved[1, 4, 3:6], kernels[1, 7, 6:])
+
+
+def test_a_hypothesis_that_falls_outside_the_next_canvas_is_still_a_kernel():
+    apart = torch.zeros(1, 23, 23)
+    apart[0, [1, 21], [2, 20]] = 0.5
+    kernels = sharpened(Level(SCENE, 9), rescaled(apart, 2**0.5, 9), [Recipe()], [1], SILENT)
+    assert float(kernels.sum()) == pytest.approx(1)
 
 
 def test_the_polish_restores_the_weights_along_a_path():

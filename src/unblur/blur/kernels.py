@@ -64,7 +64,8 @@ def rescaled(kernel: Tensor, zoom: float, side: int) -> Tensor:
     """A square kernel as it is in a picture `zoom` times as large, on a canvas of `side`."""
     distance = offsets(side, kernel)[:, None] / zoom - offsets(kernel.shape[-1], kernel)
     weights = (1 - distance.abs() * min(zoom, 1)).clamp_min(0)
-    return normalised(weights @ kernel @ weights.T)
+    # One that lies wholly outside the new canvas becomes flat, rather than nothing.
+    return normalised(weights @ kernel @ weights.T + 1e-20)
 
 
 def overlap(kernel: Tensor, other: Tensor) -> tuple[float, tuple[int, int]]:

@@ -23,7 +23,7 @@ LEAST_SPREAD = 0.6
 #: A score under the first figure proves a blur; one over the second rules the kernel out.
 CONVINCING, IMPLAUSIBLE = -0.065, 0.04
 #: Without that proof, a kernel with this much of its mass in one pixel has found nothing...
-DOT = 0.34
+DOT = 0.3
 #: ...and a picture is sharp if halving it raises its gradients' energy less than this.
 SHARP_GROWTH = 1.5
 #: A dot with a trail this wide, in a picture that is not sharp, is a search that failed.
