@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from unblur.blur.differences import frequencies, laplacian
-from unblur.blur.operator import Shape, fast_shape, plane_shape, power, to_spectrum
+from unblur.blur.operator import Shape, fast_shape, from_spectrum, plane_shape, power, to_spectrum
 from unblur.measure.scene import Scene
 
 DIRECTIONS = 24  # enough to follow the ridges that straight lines leave in a spectrum
@@ -82,6 +82,12 @@ def windowed_power(luma: Tensor, window: Tensor, grid: Shape) -> Tensor:
     """The power of a plane's gradients under a `window` that is a pixel shorter each way."""
     steps = torch.stack([luma.diff(dim=0)[:, :-1], luma.diff(dim=1)[:-1]]) * window
     return power(torch.fft.rfft2(steps, s=grid)).sum(0) / window.square().sum()
+
+
+def short_lags(spectrum: Tensor, grid: Shape, side: int, width: float) -> Tensor:
+    """(side, side): the autocorrelation that has this power spectrum, fading out over `width`."""
+    taper = fade(side, width, spectrum)
+    return from_spectrum(spectrum, grid, (side, side)) * taper[:, None] * taper
 
 
 @dataclass(frozen=True)

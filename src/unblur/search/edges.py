@@ -10,8 +10,8 @@ from torch import Tensor
 
 from unblur.blur.differences import gradient, gradient_adjoint, squared_length
 from unblur.blur.kernels import PLANE
-from unblur.blur.operator import from_spectrum, power, to_spectrum
-from unblur.measure.spectrum import fade, periodogram
+from unblur.blur.operator import power, to_spectrum
+from unblur.measure.spectrum import periodogram, short_lags
 from unblur.progress import Reporter
 from unblur.search.kernel_step import descended, isolation_price
 from unblur.search.level import Level
@@ -132,7 +132,6 @@ def _cartoon(
 def _smoothed_power(level: Level, side: int) -> Tensor:
     """The picture's gradient spectrum over its mean, at the resolution of a kernel of `side`."""
     raw = periodogram(level.scene, level.grid)
-    window = fade(side, side / 2, raw)
-    lags = from_spectrum(raw, level.grid, (side, side)) * window[:, None] * window
+    lags = short_lags(raw, level.grid, side, side / 2)
     smooth = to_spectrum(lags, level.grid).real.clamp_min(0)
     return smooth / smooth.mean().clamp_min(1e-30) + WHITENING_FLOOR

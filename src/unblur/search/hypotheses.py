@@ -138,8 +138,8 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
                 noise = math.hypot(part.noise, SPECTRAL_MISFIT * part.energy**0.5)
                 kernels[at] = boxed(polished(plain(), kernels[at], noise, SPECTRAL_STEPS))
         room = min(int(limit * zoom) // 2 * 2 + 3, RETRIEVAL_SIDES[1])
-        outgrown = settled and bool(extent(kernels[0]) > room)
-        if plan.rivals and not outgrown and RETRIEVAL_SIDES[0] <= room <= min(part.shape) / 4:
+        wanted = plan.rivals and RETRIEVAL_SIDES[0] <= room <= min(part.shape) / 4
+        if wanted and not (settled and extent(kernels[0]) > room):
             kernels = _with_rival(kernels, ranking[0], part, spectrum, room)
     return kernels
 

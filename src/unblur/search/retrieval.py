@@ -12,9 +12,9 @@ from torch.nn.functional import pad
 
 from unblur.blur.differences import laplacian, smoothed
 from unblur.blur.kernels import PLANE, normalised
-from unblur.blur.operator import Shape, fast_shape, from_spectrum, power, to_spectrum
+from unblur.blur.operator import Shape, fast_shape, power, to_spectrum
 from unblur.measure.scene import Scene
-from unblur.measure.spectrum import direction_bins, fade, windowed_power
+from unblur.measure.spectrum import direction_bins, fade, short_lags, windowed_power
 
 STARTS, STEPS = 6, 200
 #: Near 1 the reflections leave any false minimum. The last steps are plain projections.
@@ -86,7 +86,6 @@ def _even_spectrum(scene: Scene, side: int, grid: Shape) -> Tensor:
     local = scene.local_energy(2 * side // 3) + FLAT * scene.energy + NOISY * scene.noise**2
     window = (usable * local.rsqrt())[:-1, :-1]
     window *= fade(height - 1, 8, luma)[:, None] * fade(width - 1, 8, luma)
-    whole, lags = fast_shape((height + side, width + side)), (grid[0] - 1, grid[1] - 1)
-    taper = fade(lags[0], lags[0] / 6, luma)
-    correlation = from_spectrum(windowed_power(luma, window + 1e-6, whole), whole, lags)
-    return to_spectrum(correlation * taper[:, None] * taper, grid).real
+    whole, lags = fast_shape((height + side, width + side)), grid[0] - 1
+    raw = windowed_power(luma, window + 1e-6, whole)
+    return to_spectrum(short_lags(raw, whole, lags, lags / 6), grid).real
