@@ -5,7 +5,9 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from itertools import groupby
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -121,6 +123,35 @@ def test_a_dead_worker_costs_only_its_own_file():
     outcomes = list(run_here(tasks, options, 1, kill_the_first))
     assert [outcome.status for outcome in outcomes] == ["failed", "deblurred"]
     assert multiprocessing.active_children() == []
+
+
+@pytest.mark.usefixtures("command")
+@pytest.mark.parametrize(
+    ("method", "jobs", "gigabytes", "workers"),
+    [
+        ("fast", None, 64, 2),
+        ("fast", None, 2, 1),
+        ("richardson-lucy", None, 64, 1),
+        ("fast", 2, 0, 2),
+    ],
+)
+def test_the_cores_and_the_memory_decide_how_many_work_at_once(
+    monkeypatch, method, jobs, gigabytes, workers
+):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: Mock(available=gigabytes * 10**9))
+    put("other.png")
+    options, turns, counts = Options(method, kernel=Path("k.npy"), device="cpu"), [], set()
+    tasks = plan([Path("photo.png"), Path("other.png")], Places("out"), options).tasks
+
+    def watch(task, _):
+        turns.append(task)
+        counts.add(len(multiprocessing.active_children()))
+
+    assert [each.status for each in run_here(tasks, options, jobs, watch)] == ["deblurred"] * 2
+    assert max(counts) == workers
+    if not gigabytes:  # the second picture waits for the first one's memory
+        assert len(list(groupby(turns))) == 2
 
 
 @contextmanager

@@ -85,9 +85,15 @@ Task = tuple[Job, ...]
 
 
 def run(
-    task: Task, options: Options, progress: Callable[[Progress], object] | None = None
+    task: Task,
+    options: Options,
+    progress: Callable[[Progress], object] | None = None,
+    admit: Callable[[int], object] | None = None,
 ) -> list[Outcome]:
-    """Read, deblur and write. Whatever goes wrong with a file is its outcome, not an exception."""
+    """Read, deblur and write. Whatever goes wrong with a file is its outcome, not an exception.
+
+    `admit` is given the number of pixels once they are read, and returns when the work may start.
+    """
     start = time.monotonic()
     outcomes: dict[Job, Outcome] = {}
 
@@ -112,6 +118,8 @@ def run(
         if room < 0:
             return failed(task, "too many pixels to share a kernel: use a few, then --kernel")
 
+    if admit is not None:
+        admit(options.max_pixels - room)
     with failing(*pictures):
         results = iter(_deblur(list(pictures.values()), options, Reporter(progress)))
         for job, picture in pictures.items():

@@ -13,11 +13,17 @@ from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 
+import psutil
+
 from unblur.batch.job import Options, Outcome, Task, failed, run
 from unblur.progress import Progress
 
 #: Seconds that a worker gets to tidy up after it is told to stop.
 _GRACE = 2
+#: The memory that a worker needs for a small picture, and for each further pixel, in bytes.
+_WORKER_BYTES, _PIXEL_BYTES = 800_000_000, 45
+#: The methods for which that holds. The others can need many times as much.
+_LIGHT_METHODS = "debid", "ensemble", "fast"
 
 
 class _Worker:
@@ -27,6 +33,8 @@ class _Worker:
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=(theirs, options, workers))
         self.task: Task = ()
+        #: The memory that its picture needs, once read, and whether it has leave to use that.
+        self.needs, self.admitted = 0, False
         # Ctrl-C reaches the whole process group. Workers inherit deafness to it from their start.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
@@ -36,9 +44,12 @@ class _Worker:
         theirs.close()
 
     def give(self, task: Task) -> None:
-        self.task = task
+        self.task, self.needs, self.admitted = task, 0, False
+        self.send(task)
+
+    def send(self, message: object) -> None:
         with suppress(OSError):  # a dead worker is noticed when its answer is read
-            self.pipe.send(task)
+            self.pipe.send(message)
 
     def stop(self) -> None:
         self.process.terminate()
@@ -51,12 +62,14 @@ class _Worker:
 def run_here(
     tasks: Sequence[Task],
     options: Options,
-    workers: int,
+    workers: int | None,
     progress: Callable[[Task, Progress], object],
 ) -> Iterator[Outcome]:
-    """Run the tasks in `workers` processes, and give each outcome as it comes."""
-    waiting = iter(tasks)
-    workers = min(workers, len(tasks))
+    """Run the tasks in `workers` processes, or as many as suit; give each outcome as it comes."""
+    if not tasks:
+        return
+    waiting, memory = iter(tasks), psutil.virtual_memory().available
+    workers = min(workers or _usual_workers(options, memory), len(tasks))
     pool: list[_Worker] = []
     try:
         while True:
@@ -65,6 +78,7 @@ def run_here(
                 pool[-1].give(task)
             if not pool:
                 return
+            _admit(pool, memory - workers * _WORKER_BYTES)
             ready = wait([worker.pipe for worker in pool])
             for worker in [worker for worker in pool if worker.pipe in ready]:
                 try:
@@ -74,6 +88,9 @@ def run_here(
                 else:
                     if isinstance(answer, Progress):
                         progress(worker.task, answer)
+                        continue
+                    if isinstance(answer, int):
+                        worker.needs = 1 + answer * _PIXEL_BYTES
                         continue
                     yield from answer
                     if task := next(waiting, None):
@@ -86,15 +103,43 @@ def run_here(
             worker.stop()
 
 
+def _usual_workers(options: Options, memory: int) -> int:
+    """One for each of PyTorch's threads. An accelerator, or a published method, is for one."""
+    import torch
+
+    from unblur.devices import resolve_device
+
+    if resolve_device(options.device).type != "cpu" or options.method not in _LIGHT_METHODS:
+        return 1
+    return max(1, min(torch.get_num_threads(), memory // (2 * _WORKER_BYTES)))
+
+
+def _admit(pool: list[_Worker], room: int) -> None:
+    """Let pictures start while they fit in `room` together. One alone always may."""
+    for worker in pool:
+        taken = sum(each.needs for each in pool if each.admitted)
+        if worker.needs and not worker.admitted and (not taken or taken + worker.needs <= room):
+            worker.admitted = True
+            worker.send(None)
+
+
 def _serve(pipe: Connection, options: Options, workers: int) -> None:
     threading.Thread(target=_follow_parent, daemon=True).start()
     import torch
 
     torch.set_num_threads(max(1, torch.get_num_threads() // workers))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+
+    def progress(now: Progress) -> None:
+        pipe.send(replace(now, kernel=None))
+
+    def admit(pixels: int) -> None:
+        pipe.send(pixels)
+        pipe.recv()
+
     with suppress(EOFError, OSError, SystemExit):
         while True:
-            pipe.send(run(pipe.recv(), options, lambda now: pipe.send(replace(now, kernel=None))))
+            pipe.send(run(pipe.recv(), options, progress, admit))
     os._exit(0)  # everything is tidy by now, and unloading PyTorch would take another second
 
 

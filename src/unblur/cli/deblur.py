@@ -103,8 +103,9 @@ def deblur(
         bool, _flag("All inputs and pages have the same blur.", "--shared-kernel", panel=_MANY)
     ] = False,
     jobs: Annotated[
-        int, _option("Work on this many at once.", panel=_MANY, metavar="N", min=1)
-    ] = 1,
+        int | None,
+        _option("How many at once. By default one for each core.", panel=_MANY, metavar="N", min=1),
+    ] = None,
     scheduler: Annotated[
         str | None, _option("Work on this Dask cluster.", panel=_MANY, metavar="ADDRESS")
     ] = None,
@@ -215,7 +216,7 @@ def _region(text: str) -> Region:
 
 
 def _carry_out(
-    work: Plan, options: Options, jobs: int, scheduler: str | None, as_json: bool
+    work: Plan, options: Options, jobs: int | None, scheduler: str | None, as_json: bool
 ) -> Display:
     pending = [job for task in work.tasks for job in task if not job.finished]
     display = Display(len(work.settled) + len(pending), options.method, as_json)
@@ -244,7 +245,7 @@ def _carry_out(
 
 
 def _outcomes(
-    work: Plan, options: Options, jobs: int, scheduler: str | None, display: Display
+    work: Plan, options: Options, jobs: int | None, scheduler: str | None, display: Display
 ) -> Generator[Outcome]:
     yield from work.settled
     if scheduler and work.tasks:

@@ -20,10 +20,12 @@ from unblur.methods.task import Task
 from unblur.progress import SILENT, Reporter
 from unblur.settings import DebidSettings, SelfDeblurSettings
 
-#: Takes the step's number and its own CPU generator. Gives the loss, and a 2-D kernel to show.
+#: Takes the step's number and its own generator. Gives the loss, and a 2-D kernel to show.
 Loss = Callable[[int, torch.Generator], tuple[Tensor, Tensor]]
 
-TIMED_STEPS = 3  # the first step warms caches and is left out; the next ones give the forecast
+#: An accelerator's losses are read in rounds of this many steps, since each read makes it idle.
+ROUND = 25
+TIMED_ROUNDS = 3  # the first warms caches and is left out; the next ones give the forecast
 LONG_FIT_SECONDS = 120  # a shorter fit needs no more than its progress bar
 SAVE_EVERY_SECONDS = 60  # the most work that a killed process loses
 MEMORY_LIMIT = 16e9  # bytes; a fit that needs more would run for days, or be killed for its memory
@@ -115,44 +117,52 @@ def fit(
     schedule
         From the fraction of `steps` done to a factor on the optimiser's rates.
     converged
-        Sees the losses so far before each step, and ends the fit by returning True.
+        Sees the losses so far before each round, and ends the fit by returning True.
     checkpoint
         Resumed if it exists; written at the start, now and then, and however the fit ends.
     """
     rates = [group["lr"] for group in optimiser.param_groups]
     losses: list[float] = []
+    parameters = list(model.parameters())
+    device = parameters[0].device
+    length = 1 if device.type == "cpu" else ROUND
     with _kept(checkpoint, model, optimiser, losses) as keep:
         clock = [time.monotonic()]
+        unread: list[Tensor] = []
         for step in range(len(losses), steps):
-            if converged is not None and converged(losses):
+            if not unread and converged is not None and converged(losses):
                 break
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * schedule(step / steps)
             optimiser.zero_grad()
-            value, kernel = loss(step, _generator(seed, step))
+            value, kernel = loss(step, _generator(seed, step, device))
             value.backward()
-            gradients = [p.grad.sum() for p in model.parameters() if p.grad is not None]
-            if not math.isfinite(sum(gradients, value.detach())):
-                raise InputError(f"The fit diverged at step {step + 1}. Try another seed.")
             optimiser.step()
-            losses.append(value.item())
-            keep()
-            clock.append(time.monotonic())
-            report((step + 1) / steps, kernel, _forecast(clock, steps - step - 1))
+            unread.append(value.detach())
+            note = None
+            if len(unread) == length or step == steps - 1:
+                losses.extend(torch.stack(unread).tolist())
+                unread.clear()
+                if not math.isfinite(losses[-1] + nn.utils.get_total_norm(parameters).item()):
+                    raise InputError(f"The fit diverged at step {step + 1}. Try another seed.")
+                keep()
+                clock.append(time.monotonic())
+                note = _forecast(clock, length, steps - step - 1)
+            report((step + 1) / steps, kernel, note)
     report(1.0)
     return losses
 
 
-def _generator(seed: int, step: int) -> torch.Generator:
+def _generator(seed: int, step: int, device: torch.device) -> torch.Generator:
     (state,) = np.random.SeedSequence([seed % 2**64, step]).generate_state(1)
-    return torch.Generator().manual_seed(int(state))
+    return torch.Generator(device).manual_seed(int(state))
 
 
-def _forecast(clock: Sequence[float], remaining: int) -> str | None:
-    """Once, after the first steps of a long fit: how long the rest will take."""
-    if len(clock) != TIMED_STEPS + 1:
+def _forecast(clock: Sequence[float], length: int, remaining: int) -> str | None:
+    """Once, after a long fit's first rounds of `length` steps: how long the rest will take."""
+    if len(clock) != TIMED_ROUNDS + 1:
         return None
-    seconds = (clock[-1] - clock[1]) / (TIMED_STEPS - 1) * remaining
+    seconds = (clock[-1] - clock[1]) / ((TIMED_ROUNDS - 1) * length) * remaining
     if seconds < LONG_FIT_SECONDS:
         return None
     span = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
@@ -166,7 +176,7 @@ def _kept(
     optimiser: torch.optim.Optimizer,
     losses: list[float],
 ) -> Iterator[Callable[[], None]]:
-    """Resume from the checkpoint, and give a function to call after each whole step."""
+    """Resume from the checkpoint, and give a function to call after each whole round."""
     if checkpoint is None:
         yield lambda: None
         return

@@ -70,7 +70,7 @@ class ImageGenerator(nn.Module):
     def forward(self, jitter: torch.Generator | None) -> Tensor:
         noise: Tensor = self.noise
         if jitter is not None:
-            noise = noise + JITTER * torch.randn(noise.shape, generator=jitter).to(noise)
+            noise = noise + JITTER * torch.randn(noise.shape, generator=jitter, device=noise.device)
         logits = self.net(noise.contiguous(memory_format=torch.channels_last))
         return logits[0, :, : self.canvas[0], : self.canvas[1]].sigmoid()
 

@@ -11,6 +11,7 @@ from unblur.blur.operator import Blur
 from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import fade, misfit
+from unblur.parallel import in_parallel
 from unblur.progress import SILENT, Reporter
 from unblur.restore.agreement import agreement
 from unblur.restore.colour import calmed, principal_colours
@@ -18,8 +19,8 @@ from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
 from unblur.restore.variation import least_variation
 
-#: A tile's usual side, unless the kernel needs more. Larger ones leave the processor's cache.
-TILE = 760
+#: A tile's usual side, unless the kernel needs more. Larger ones take more memory, and no less time.
+TILE = 580
 #: How much of the kernel's measured misfit counts as noise.
 MISFIT_WEIGHT = 0.7
 #: Over the typical sharp gradient. With less noise than this the margins converge too slowly.
@@ -34,6 +35,9 @@ CLEAN = 0.017
 UNHURRIED = 3e6
 #: From this share of clipped or missing pixels, a tile takes all of the steps for its gaps.
 MANY_GAPS = 0.05
+
+#: A piece of one side of the frame, and its weights.
+Span = tuple[slice, Tensor]
 
 
 @dataclass(frozen=True)
@@ -122,13 +126,20 @@ class Restorer:
             for side, reach in zip(blurry.shape[1:], self.kernel.shape, strict=True)
         ]
         tiles = list(product(*spans))
-        for done, ((rows, down), (columns, across)) in enumerate(tiles):
-            report(done / len(tiles), self.kernel)
+
+        def restored(place: tuple[Span, ...]) -> Tensor:
+            (rows, down), (columns, across) = place
             parts = [each[:, rows, columns] for each in (blurry, observed, clipped)]
             tile = own.solve(parts[0], parts[1], parts[2], colours)
-            restored = self.finish(tile, tile.blur.crop(tile.sharp), parts[0])
-            sharp[:, rows, columns].addcmul_(restored, down[:, None] * across)
-        report(1.0, self.kernel)
+            return self.finish(tile, tile.blur.crop(tile.sharp), parts[0]) * (
+                down[:, None] * across
+            )
+
+        report(0, self.kernel)
+        for at, part in enumerate(in_parallel(restored, tiles, blurry.device)):
+            (rows, _), (columns, _) = tiles[at]
+            sharp[:, rows, columns] += part
+            report((at + 1) / len(tiles), self.kernel)
         return sharp
 
     def solve(self, blurry: Tensor, observed: Tensor, clipped: Tensor, colours: Tensor) -> Tile:
@@ -162,7 +173,7 @@ class Restorer:
         return torch.lerp(blurry, self.tone.stored(sharp), tile.fits)
 
 
-def _spans(side: int, reach: int, like: Tensor) -> list[tuple[slice, Tensor]]:
+def _spans(side: int, reach: int, like: Tensor) -> list[Span]:
     """Overlapping pieces of one side, with weights that sum to 1 everywhere."""
     # On each side of a seam: a tile's border is poorly known this far in.
     overlap = 2 * reach // 3 + 12

@@ -6,6 +6,7 @@ from torch import Tensor
 from unblur.blur.differences import laplacian
 from unblur.blur.kernels import PLANE, normalised
 from unblur.blur.operator import Shape, fast_shape, from_spectrum, to_spectrum
+from unblur.replay import replayed
 from unblur.search.tidying import density
 
 STEPS = 18
@@ -21,11 +22,16 @@ def descended(
     """
     side = kernels.shape[-1]
     lags = (2 * side - 1,) * 2
-    small = fast_shape(lags)
-    response = to_spectrum(from_spectrum(curvature, grid, lags), small).real
+    response = to_spectrum(from_spectrum(curvature, grid, lags), fast_shape(lags)).real
     steepest = response.amax(PLANE, keepdim=True).clamp_min(1e-30)
-    response = response / steepest
     pull = (from_spectrum(slope, grid, (side, side)) + penalty) / steepest
+    return _projected(kernels, pull, response / steepest)
+
+
+@replayed
+def _projected(kernels: Tensor, pull: Tensor, response: Tensor) -> Tensor:
+    side = kernels.shape[-1]
+    small = fast_shape((2 * side - 1,) * 2)
     current = ahead = kernels
     for step in range(STEPS):
         bend = torch.fft.irfft2(torch.fft.rfft2(ahead - kernels, s=small) * response, s=small)

@@ -12,9 +12,10 @@ from torch.nn.functional import pad
 
 from unblur.blur.differences import laplacian, smoothed
 from unblur.blur.kernels import PLANE, normalised
-from unblur.blur.operator import Shape, fast_shape, power, to_spectrum
+from unblur.blur.operator import Shape, fast_shape, plane_shape, power, to_spectrum
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import direction_bins, fade, short_lags, windowed_power
+from unblur.replay import replayed
 
 STARTS, STEPS = 6, 200
 #: Near 1 the reflections leave any false minimum. The last steps are plain projections.
@@ -53,22 +54,43 @@ def retrieved(scene: Scene, side: int) -> Tensor:
         return ratio - ratio.mean(1, keepdim=True)
 
     start = FLATTENING * excess(torch.ones_like(signal)[None])
-    magnitude, free = (signal * start.exp()[:, bins]).sqrt() * trust, 1 - trust
     spread = SPREAD ** torch.linspace(-1, 1, STARTS, device=signal.device)[:, None, None]
-    padding = 0, grid[1] - side, 0, grid[0] - side
+    thresholds = signal.new_tensor(np.geomspace(*THRESHOLDS, STEPS))[:, None, None, None] * spread
+    relaxations = RELAXATION * (torch.arange(STEPS, device=signal.device) < STEPS - LAST_STEPS)
     draw = torch.rand(STARTS, side, side, generator=torch.Generator().manual_seed(0))
-    state = pad(normalised(draw.to(signal) ** 4), padding)
-    for step, threshold in enumerate(np.geomspace(*THRESHOLDS, STEPS).tolist()):
-        kernels = _sparse(state[:, :side, :side], threshold * spread)
-        padded = pad(kernels, padding)
-        spectra = torch.fft.rfft2(torch.lerp(state, padded, 2))
+    state = pad(normalised(draw.to(signal) ** 4), (0, grid[1] - side, 0, grid[0] - side))
+    factor, free = start.expand(STARTS, -1), 1 - trust
+    for step in range(0, STEPS, REFIT):
+        magnitude, steps = (
+            (signal * factor.exp()[:, bins]).sqrt() * trust,
+            slice(step, step + REFIT),
+        )
+        state, kernels = _reflected(
+            state, magnitude, free, thresholds[steps], relaxations[steps], side=side
+        )
+        if step:
+            factor = torch.lerp(start, excess(power(torch.fft.rfft2(kernels))), REFIT_SHARE)
+    return normalised(kernels[:, :side, :side] + 1e-20)
+
+
+@replayed
+def _reflected(
+    state: Tensor,
+    magnitude: Tensor,
+    free: Tensor,
+    thresholds: Tensor,
+    relaxations: Tensor,
+    side: int,
+) -> Tensor:
+    """The state and its kernels, after a step for each of the thresholds and relaxations."""
+    grid = plane_shape(state)
+    for threshold, relaxation in zip(thresholds, relaxations, strict=True):
+        kernels = _sparse(state[:, :side, :side], threshold)
+        kernels = pad(kernels, (0, grid[1] - side, 0, grid[0] - side))
+        spectra = torch.fft.rfft2(torch.lerp(state, kernels, 2))
         spectra *= torch.addcmul(free, magnitude, power(spectra).add_(1e-20).rsqrt_())
-        relaxation = RELAXATION if step < STEPS - LAST_STEPS else 0
-        state = torch.fft.irfft2(spectra, s=grid).add_(state.sub_(padded), alpha=relaxation)
-        if step > REFIT and (step + 1) % REFIT == 0:
-            factor = torch.lerp(start, excess(power(torch.fft.rfft2(padded))), REFIT_SHARE)
-            magnitude = (signal * factor.exp()[:, bins]).sqrt() * trust
-    return normalised(kernels + 1e-20)
+        state = torch.fft.irfft2(spectra, s=grid).addcmul_(state - kernels, relaxation)
+    return torch.stack([state, kernels])
 
 
 def _sparse(values: Tensor, threshold: Tensor) -> Tensor:

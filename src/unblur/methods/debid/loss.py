@@ -44,8 +44,8 @@ def data_loss(
 def kernel_loss(kernels: Tensor, settings: DebidSettings) -> Tensor:
     """The last term: a different weight for each head, to keep the heads apart."""
     spread = settings.kernel_weight_spread * (len(kernels) > 1)
-    weights = settings.kernel_weight + torch.linspace(-spread, spread, len(kernels)).to(kernels)
-    return weights @ kernels.square().sum((1, 2))
+    offsets = torch.linspace(-spread, spread, len(kernels), device=kernels.device)
+    return (settings.kernel_weight + offsets).to(kernels) @ kernels.square().sum((1, 2))
 
 
 def gradient_sparsity(sharp: Tensor, softening: float) -> Tensor:

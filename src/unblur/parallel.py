@@ -1,0 +1,35 @@
+"""Independent pieces of work on separate cores, which beats dividing each operation among them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+#: Pieces at once. Each takes its own memory, so they share any further threads.
+LANES = 2
+
+Piece = TypeVar("Piece")
+Done = TypeVar("Done")
+
+
+def in_parallel(
+    work: Callable[[Piece], Done], pieces: Sequence[Piece], device: torch.device
+) -> Iterator[Done]:
+    """Like `map`, without gradients."""
+    threads, inference = torch.get_num_threads(), torch.is_inference_mode_enabled()
+    if device.type != "cpu" or threads % LANES or len(pieces) < LANES:
+        yield from map(work, pieces)
+        return
+
+    def alone(piece: Piece) -> Done:
+        if torch.get_num_threads() != threads // LANES:
+            torch.set_num_threads(threads // LANES)
+        with torch.inference_mode(inference), torch.no_grad():
+            return work(piece)
+
+    try:
+        with ThreadPoolExecutor(LANES, "unblur") as pool:
+            yield from pool.map(alone, pieces)
+    finally:
+        torch.set_num_threads(threads)  # a lane's count would become that of every new thread
