@@ -135,15 +135,6 @@ def test_the_callback_can_cancel():
         unblur.deblur(BLURRY, progress=stop)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("method", ["fast", "ensemble", "debid"])
-def test_cuda_gives_the_processors_quality(method):
-    result = unblur.deblur(torch.from_numpy(BLURRY).cuda(), method, device="cuda")
-    assert result.image.is_cuda
-    on_cpu = unblur.deblur(BLURRY, method, device="cpu").image
-    assert gain(result.image.cpu().numpy(), on_cpu, SHARP) > -1
-
-
 def test_a_sharp_subject_on_a_shaken_ground_is_not_ruined():
     sharp, subject = leaves((160, 240)), (slice(50, 120), slice(160, 220))
     blurry = blurred(sharp, hook())

@@ -1,7 +1,9 @@
 """CUDA graphs for loops of tiny operations, which take longer to launch than to run."""
 
+import gc
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import ExitStack
 from functools import lru_cache, partial, wraps
 
 import torch
@@ -45,14 +47,20 @@ class _Recording:
             return self.function(*tensors)
         if self.calls == 2:
             self.inputs = [each.clone() for each in tensors]
-            # Not `torch.cuda.graph`, which first empties the allocator's cache.
-            with torch.cuda.stream(torch.cuda.Stream()):
-                self.graph.capture_begin(capture_error_mode="thread_local")
-                try:
-                    self.output = self.function(*self.inputs)
-                finally:
-                    self.graph.capture_end()
+            self._record()
         for own, given in zip(self.inputs, tensors, strict=True):
             own.copy_(given)
         self.graph.replay()
         return self.output.clone()
+
+    def _record(self) -> None:
+        """Not with `torch.cuda.graph`, which first empties the allocator's cache."""
+        with ExitStack() as undo, torch.cuda.stream(torch.cuda.Stream()):
+            if gc.isenabled():  # collecting another graph now would spoil this one
+                gc.disable()
+                undo.callback(gc.enable)
+            self.graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                self.output = self.function(*self.inputs)
+            finally:
+                self.graph.capture_end()

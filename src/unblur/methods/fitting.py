@@ -89,6 +89,18 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """In this block cuDNN keeps to the algorithms that give the same bytes every time."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = True, False
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = before
+
+
 def step_decay(factor: float, *milestones: float) -> Callable[[float], float]:
     """A schedule that multiplies the rate by `factor` at each of some fractions of the fit."""
     return lambda done: factor ** sum(done >= milestone for milestone in milestones)

@@ -19,8 +19,10 @@ from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
 from unblur.restore.variation import least_variation
 
-#: A tile's usual side, unless the kernel needs more. Larger ones take more memory, and no less time.
+#: A tile's usual side, unless the kernel needs more. Larger ones take only more memory.
 TILE = 580
+#: On an accelerator, where a small tile's operations take longer to launch than to run.
+LARGE_TILE = 2000
 #: How much of the kernel's measured misfit counts as noise.
 MISFIT_WEIGHT = 0.7
 #: Over the typical sharp gradient. With less noise than this the margins converge too slowly.
@@ -177,7 +179,7 @@ def _spans(side: int, reach: int, like: Tensor) -> list[Span]:
     """Overlapping pieces of one side, with weights that sum to 1 everywhere."""
     # On each side of a seam: a tile's border is poorly known this far in.
     overlap = 2 * reach // 3 + 12
-    count = max(1, round(side / max(TILE, 5 * reach)))
+    count = max(1, round(side / max(TILE if like.is_cpu else LARGE_TILE, 5 * reach)))
     spans = []
     for start, stop in pairwise(round(side * at / count) for at in range(count + 1)):
         first, last = max(start - overlap, 0), min(stop + overlap, side)

@@ -11,7 +11,7 @@ from unblur.measure.scene import clipped_pixels
 from unblur.methods.debid.aggregate import aligned
 from unblur.methods.debid.heads import ImageHeads, KernelHeads, Start
 from unblur.methods.debid.loss import data_loss, gradient_sparsity, kernel_loss, predicted
-from unblur.methods.fitting import Checkpoint, check_memory, fit, seeded, step_decay
+from unblur.methods.fitting import Checkpoint, check_memory, fit, repeatable, seeded, step_decay
 from unblur.methods.task import Estimate, Task
 from unblur.settings import DebidSettings
 
@@ -24,6 +24,7 @@ WARM_UP = 0.1  # the share of a guided fit over which the rates rise
 SPARSITY_WEIGHT = 6.0
 
 
+@repeatable()
 def debid(task: Task, settings: DebidSettings, start: Start | None = None) -> Estimate:
     """Fit the heads, from noise or from `start`; then align, average, and fit the kernel again."""
     area = sum(
@@ -83,9 +84,12 @@ def _heads(
             canvas = Blur(blurry.new_zeros(shape), plane_shape(blurry)).canvas
             leaky = bool(clipped_pixels(blurry).any()) if settings.leaky is None else settings.leaky
             own = None if start is None else start.sharp[at]
-            images.append(ImageHeads(len(blurry), canvas, leaky, settings, own))
+            heads = ImageHeads(len(blurry), canvas, leaky, settings, own).to(blurry.device)
+            if blurry.is_cuda and start is None:
+                heads.hasten()
+            images.append(heads)
         kernels = KernelHeads(shape, settings, None if start is None else start.kernels)
-    return images.to(task.blurry[0].device), kernels.to(task.blurry[0].device)
+    return images, kernels.to(task.blurry[0].device)
 
 
 def _rise_and_fall(done: float) -> float:
