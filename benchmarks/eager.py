@@ -41,6 +41,4 @@ if __name__ == "__main__":
     ):
         eager = milliseconds()
     print(torch.cuda.get_device_name())
-    print(
-        f"{shipped:.1f} ms a step; in eager float32 {eager:.1f}: {eager / shipped:.2f} times"
-    )
+    print(f"{shipped:.1f} ms a step; in eager float32 {eager:.1f}: {eager / shipped:.2f} times")

@@ -168,8 +168,10 @@ def test_a_kernel_that_would_need_negative_light_is_not_trusted():
 
     def status(kernel):
         kernels, whole = torch.tensor(kernel).float()[None], (slice(0, 128), slice(0, 144))
-        found = Finding(kernels, torch.tensor([-0.02]), torch.tensor([True]), 1.0, whole, -0.02, 1)
-        return after_search(scene, found, 0).status
+        found = Finding(
+            kernels, torch.tensor([-0.02]), torch.tensor([True]), 1.0, whole, -0.02, 1, 0
+        )
+        return after_search(scene, scene, found, 0).status
 
     assert status(np.pad(hook(), ((0, 0), (1, 1)))) == "deblurred"
     assert status(np.full((41, 41), 1 / 41**2)) == "uncertain"
@@ -186,6 +188,12 @@ def test_a_hard_edged_drawing_is_sharp(drawing):
 def test_a_drawing_blurred_along_one_axis_is_not_sharp():
     drawing = (leaves() > 0.5).astype(float)
     assert unblur.deblur(blurred(drawing, np.full((1, 9), 1 / 9)), "ensemble").status == "deblurred"
+
+
+def test_a_defocused_pattern_is_not_made_worse():
+    wall, disc = skimage.data.brick()[:300, :300] / 255, np.hypot(*np.ogrid[-6:7, -6:7]) < 5.5
+    blurry = blurred(wall, disc / disc.sum(), 0.01, gamma=2.2)
+    assert gain(unblur.deblur(blurry, "ensemble").image, blurry, wall) >= 0
 
 
 def test_a_sharp_pattern_is_not_taken_for_a_blur():

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from unblur.errors import Cancelled, InputError
 from unblur.progress import Progress
-from unblur.result import Hypothesis, Result
+from unblur.result import Hypothesis, Motion, Result
 from unblur.settings import (
     METHODS,
     DebidPaperSettings,
@@ -25,6 +25,7 @@ __all__ = [
     "DeepUrlSettings",
     "Hypothesis",
     "InputError",
+    "Motion",
     "Progress",
     "Result",
     "SelfDeblurSettings",

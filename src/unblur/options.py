@@ -13,7 +13,7 @@ from unblur.arrays import SMALLEST_SIDE, as_numpy
 from unblur.blur.kernels import on_canvas
 from unblur.blur.operator import Shape
 from unblur.errors import InputError, check_number
-from unblur.result import Region
+from unblur.result import Motion, Region
 from unblur.settings import METHODS, Settings
 
 GAMMAS = 0.1, 10
@@ -36,6 +36,7 @@ class Options:
     seed: int
     settings: Settings | None
     exact: bool = False
+    motion: Motion | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.method, str) or self.method not in METHODS:

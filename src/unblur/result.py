@@ -21,6 +21,22 @@ class Hypothesis:
 
 
 @dataclass(frozen=True)
+class Motion:
+    """How a camera moved, where its blur varies over the frame.
+
+    Attributes
+    ----------
+    weights
+        (turns, n, n), with a sum of 1: the share of the exposure spent at each roll and shift.
+    pitch
+        The pixels between two shifts, and those that one turn moves the frame's corners by.
+    """
+
+    weights: NDArray[np.float32]
+    pitch: float
+
+
+@dataclass(frozen=True)
 class Result(Generic[Image]):
     """A deblurred picture, its blur, and the verdict.
 
@@ -40,6 +56,8 @@ class Result(Generic[Image]):
         The x, y, width and height of the part that the kernel was estimated from.
     hypotheses
         What the search considered, the chosen one first.
+    motion
+        The blur of the whole frame, where it varies. `kernel` is then the one in the middle.
     """
 
     image: Image
@@ -49,3 +67,4 @@ class Result(Generic[Image]):
     message: str
     region: Region | None = None
     hypotheses: tuple[Hypothesis, ...] = ()
+    motion: Motion | None = None

@@ -36,8 +36,8 @@ def laplacian(grid: Shape, like: Tensor) -> Tensor:
     return 4 * ((down / 2).sin().square() + (across / 2).sin().square())
 
 
-def smoothed(image: Tensor, variance: float) -> Tensor:
-    """Spread over the 3x3 neighbours, with this variance along each axis: at most 2/3."""
-    for axis in (-2, -1):
+def smoothed(image: Tensor, variance: float, axes: tuple[int, ...] = (-2, -1)) -> Tensor:
+    """Spread over the nearest neighbours, with this variance along each axis: at most 2/3."""
+    for axis in axes:
         image = torch.lerp(image, (image.roll(1, axis) + image.roll(-1, axis)) / 2, variance)
     return image

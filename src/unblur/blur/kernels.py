@@ -60,10 +60,15 @@ def trimmed(kernel: Tensor) -> Tensor:
     return on_canvas(kernel, (2 * down + 1, 2 * right + 1))
 
 
+def resampling(old: int, zoom: float, new: int, like: Tensor) -> Tensor:
+    """(new, old): the matrix that stretches one axis `zoom` times about its origin."""
+    distance = offsets(new, like)[:, None] / zoom - offsets(old, like)
+    return (1 - distance.abs() * min(zoom, 1)).clamp_min(0)
+
+
 def rescaled(kernel: Tensor, zoom: float, side: int) -> Tensor:
     """A square kernel as it is in a picture `zoom` times as large, on a canvas of `side`."""
-    distance = offsets(side, kernel)[:, None] / zoom - offsets(kernel.shape[-1], kernel)
-    weights = (1 - distance.abs() * min(zoom, 1)).clamp_min(0)
+    weights = resampling(kernel.shape[-1], zoom, side, kernel)
     # One that lies wholly outside the new canvas becomes flat, rather than nothing.
     return normalised(weights @ kernel @ weights.T + 1e-20)
 

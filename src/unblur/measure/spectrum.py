@@ -172,9 +172,10 @@ class Spectrum:
         return torch.cat([upper, torch.cat([mixed[:, 1:-1], dense[:, :-1]], 2)], 1)
 
 
-def misfit(scene: Scene, kernel: Tensor) -> float:
-    """One kernel's `Fit.misfit`, leaving out lights and holes if they are what spoils the fit."""
+def closest_fit(scene: Scene, kernel: Tensor) -> Fit:
+    """One kernel's fit, leaving out lights and holes if they are what spoils the fit."""
     spoilt = 1 - scene.observed + scene.clipped
     choices = (None, spoilt) if 0 < spoilt.mean() < MOST_AVOIDED else (None,)
     shape = plane_shape(kernel)
-    return min(float(Spectrum(scene, shape, avoid).fit(kernel[None]).misfit) for avoid in choices)
+    fits = (Spectrum(scene, shape, avoid).fit(kernel[None]) for avoid in choices)
+    return min(fits, key=lambda fit: float(fit.misfit))

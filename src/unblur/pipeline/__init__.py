@@ -45,7 +45,7 @@ def deblur(
         An upper bound on the blur's extent, in pixels. By default the extent is found.
     kernel
         A known blur, as a 2-D array of any scale with its origin at ``n // 2``. Nothing is
-        estimated then. An earlier `Result` lends its kernel and gamma, still as estimates.
+        estimated then. An earlier `Result` lends its blur and gamma, still as estimates.
     region
         The x, y, width and height of the part to estimate from. The whole frame is restored.
     strength
@@ -102,13 +102,13 @@ def deblur_together(
     if not isinstance(images, Sequence) or not images:
         raise InputError("deblur_together needs a list of one or more pictures.")
     where = resolve_device(device)
-    exact = kernel is not None
+    exact, motion = kernel is not None, None
     if isinstance(kernel, Result):
         gamma = kernel.gamma if gamma == "auto" else gamma
-        kernel, exact = kernel.kernel, not kernel.hypotheses
+        kernel, exact, motion = kernel.kernel, not kernel.hypotheses, kernel.motion
     known = None if kernel is None else clean_kernel(kernel).to(where)
     options = Options(
-        method, kernel_size, known, region, strength, gamma, steps, seed, settings, exact
+        method, kernel_size, known, region, strength, gamma, steps, seed, settings, exact, motion
     )
     frames = [unpack(image, channel_axis, alpha, where) for image in images]
     for frame in frames:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 from torch import Tensor
 
@@ -14,22 +13,21 @@ from unblur.measure.scene import Scene
 from unblur.methods.debid.guided import KERNEL_STEPS, NETWORK_PIXELS, STEPS, Picture, refined
 from unblur.options import Options
 from unblur.pipeline.outcome import Outcome
-from unblur.pipeline.scenes import longest_blur, scene_of
-from unblur.pipeline.verdict import GIVEN, after_search, before_search
+from unblur.pipeline.scenes import in_frame, scene_of
+from unblur.pipeline.searches import searched
+from unblur.pipeline.verdict import GIVEN
 from unblur.progress import Reporter
 from unblur.restore.frame import FULL, LIGHT, Restorer
-from unblur.result import Hypothesis, Region
-from unblur.search.finalists import Finding
-from unblur.search.finding import find_blur
+from unblur.result import Motion
 from unblur.search.gamma import CAMERA_GAMMA, looks_encoded
-from unblur.search.hypotheses import SINGLE, THOROUGH, window
+from unblur.search.hypotheses import THOROUGH, window
 from unblur.settings import DebidSettings
 
 
 def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
     """The whole way through, or only the restorer where the kernel is given."""
-    gamma = None if options.gamma == "auto" else float(options.gamma)
     if options.kernel is not None:
+        gamma = None if options.gamma == "auto" else float(options.gamma)
         return with_kernel(frames, options.kernel, gamma, options, report)
     # On a part of the frame the networks only nudge the kernel, so there they wait to be asked.
     asked = options.steps is not None or options.settings not in (None, DebidSettings())
@@ -39,12 +37,12 @@ def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
     estimating = report.part(0, 1 / (1 + samples / (3e6 if options.method == "fast" else 1e7)))
     searching = estimating.part(0, 0.6 if networks else 1, "Searching for the blur")
     scene = scene_of(frames, options.region)
-    outcome, found = _searched(frames, scene, gamma, options, searching)
+    outcome, found = searched(frames, scene, options, not networks, searching)
     if found is None:
         return outcome
     kernels = _centred(found.kernels[found.kept])
-    kernel, sharp = trimmed(kernels.mean(0)), None
-    restorers = _restorers(frames, scene, kernel, found.gamma, options)
+    kernel, sharp = outcome.kernel if outcome.motion else trimmed(kernels.mean(0)), None
+    restorers = _restorers(frames, scene, outcome.motion or kernel, found.gamma, options)
     if networks:
         training = estimating.part(0.6, 1, "Training DEBID's networks")
         kernel, sharp = _with_networks(frames, scene, restorers, kernels, options, training)
@@ -62,32 +60,12 @@ def with_kernel(
     if gamma is None:
         encoded = looks_encoded(scene.cropped(*_best_part(scene, compact)), compact, frames[0].zero)
         gamma = CAMERA_GAMMA if encoded else 1.0
-    if compact.numel() == 1:
+    if compact.numel() == 1 and options.motion is None:
         return Outcome(GIVEN, kernel, gamma, None)
-    restorers = _restorers(frames, scene, compact, gamma, options)
+    restorers = _restorers(frames, scene, options.motion or compact, gamma, options)
     del scene
-    return Outcome(GIVEN, kernel, gamma, _restored(frames, restorers, compact, options, report))
-
-
-def _searched(
-    frames: Sequence[Frame], scene: Scene, gamma: float | None, options: Options, report: Reporter
-) -> tuple[Outcome, Finding | None]:
-    """The verdict with the pictures unchanged, and the blur if there is one to remove."""
-    identity = scene.luma.new_ones(1, 1)
-    if verdict := before_search(scene):
-        return Outcome(verdict, identity, gamma or 1.0, None), None
-    found = find_blur(
-        cache(lambda gamma: scene if gamma == 1 else scene_of(frames, options.region, gamma)),
-        gamma,
-        frames[0].zero,
-        options.kernel_size or longest_blur(scene),
-        SINGLE if options.method == "fast" else THOROUGH,
-        report,
-    )
-    verdict = after_search(scene.cropped(*found.window), found, frames[0].zero)
-    region = _in_frame(found.window, options.region) if len(frames) == 1 else options.region
-    outcome = Outcome(verdict, identity, found.gamma, None, region, _hypotheses(found))
-    return outcome, found if verdict.status == "deblurred" else None
+    sharp = _restored(frames, restorers, compact, options, report)
+    return Outcome(GIVEN, kernel, gamma, sharp, motion=options.motion)
 
 
 def _best_part(scene: Scene, kernel: Tensor) -> tuple[slice, slice]:
@@ -95,18 +73,21 @@ def _best_part(scene: Scene, kernel: Tensor) -> tuple[slice, slice]:
 
 
 def _restorers(
-    frames: Sequence[Frame], scene: Scene, kernel: Tensor, gamma: float, options: Options
+    frames: Sequence[Frame], scene: Scene, blur: Tensor | Motion, gamma: float, options: Options
 ) -> list[Restorer]:
     """One for each frame. `scene` stands for them all, in stored values and cut to the region."""
     effort, restorers = LIGHT if options.method == "fast" else FULL, []
     for frame in frames:
         own = scene if len(frames) == 1 else scene_of([frame], options.region)
-        part = _best_part(own, kernel)
-        own = own.cropped(*part)
-        linear = own if gamma == 1 else scene_of([frame], _in_frame(part, options.region), gamma)
-        restorer = Restorer.of(own, linear, kernel, effort, Tone(gamma, frame.zero))
-        if not options.exact:
-            restorer = restorer.doubting(own.noise)
+        tone = Tone(gamma, frame.zero)
+        if isinstance(blur, Motion):
+            restorer = Restorer.of_motion(own, blur, effort, tone)
+        else:
+            part = _best_part(own, blur)
+            own = own.cropped(*part)
+            linear = own if gamma == 1 else scene_of([frame], in_frame(part, options.region), gamma)
+            restorer = Restorer.of(own, linear, blur, effort, tone)
+            restorer = restorer if options.exact else restorer.doubting(own.noise)
         restorers.append(replace(restorer, noise=restorer.noise / max(options.strength, 1)))
     return restorers
 
@@ -165,13 +146,3 @@ def _centred(kernels: Tensor) -> Tensor:
     moved = shifted(on_canvas(kernels, (side, side)), -down, -right)
     height, width = trimmed(moved.mean(0)).shape
     return on_canvas(moved, (height + 2, width + 2))
-
-
-def _in_frame(part: tuple[slice, slice], region: Region | None) -> Region:
-    (rows, columns), (x, y, _, _) = part, region or (0, 0, 0, 0)
-    return x + columns.start, y + rows.start, columns.stop - columns.start, rows.stop - rows.start
-
-
-def _hypotheses(found: Finding) -> tuple[Hypothesis, ...]:
-    rows = zip(found.kernels, found.scores.tolist(), found.kept.tolist(), strict=True)
-    return tuple(Hypothesis(kernel.numpy(force=True), score, kept) for kernel, score, kept in rows)

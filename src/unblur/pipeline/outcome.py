@@ -8,7 +8,7 @@ from torch import Tensor
 
 from unblur.arrays import Frame
 from unblur.pipeline.verdict import Verdict
-from unblur.result import Hypothesis, Region, Result
+from unblur.result import Hypothesis, Motion, Region, Result
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Outcome:
     sharp: Sequence[Tensor] | None
     region: Region | None = None
     hypotheses: tuple[Hypothesis, ...] = ()
+    motion: Motion | None = None
 
     def results(self, frames: Sequence[Frame], strength: float) -> list[Result[Any]]:
         """One for each frame. A `strength` under 1 mixes the input back in. Uses up `sharp`."""
@@ -33,7 +34,7 @@ class Outcome:
                     _remove_negative_light(planes, frame.zero)
                 planes.lerp_(frame.planes, 1 - min(strength, 1))
             kernel = self.kernel.numpy(force=True).copy()
-            verdict, evidence = self.verdict, (self.region, self.hypotheses)
+            verdict, evidence = self.verdict, (self.region, self.hypotheses, self.motion)
             image = frame.repack(planes)
             results.append(
                 Result(image, kernel, self.gamma, verdict.status, verdict.message, *evidence)

@@ -25,6 +25,12 @@ def cut(planes: Tensor, region: Region | None) -> Tensor:
     return planes[..., y : y + height, x : x + width]
 
 
+def in_frame(part: tuple[slice, slice], region: Region | None) -> Region:
+    """Where these rows and columns of a region lie in the frame."""
+    (rows, columns), (x, y, _, _) = part, region or (0, 0, 0, 0)
+    return x + columns.start, y + rows.start, columns.stop - columns.start, rows.stop - rows.start
+
+
 def scene_of(frames: Sequence[Frame], region: Region | None, gamma: float = 1.0) -> Scene:
     """The one scene that stands for all the frames, in the space of this gamma."""
     scenes = []

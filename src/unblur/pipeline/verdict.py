@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from unblur.blur.kernels import axes
+from unblur.blur.kernels import axes, on_canvas
 from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene
 from unblur.restore.data import Data
 from unblur.restore.frame import LIGHT, Restorer
 from unblur.restore.variation import least_variation
 from unblur.result import Status
+from unblur.search.comparison import Comparison
 from unblur.search.finalists import Finding
 from unblur.search.tidying import core_share, extent, pruned
 
@@ -36,6 +37,18 @@ ACCORDS, COHERENT = (0.85, 0.7), 0.8
 HARD_EDGES = 0.75
 #: Restoring with a right kernel dips below black by at most 0.11 of the picture's contrast (rms).
 MOST_UNDERSHOOT = 0.16
+#: The factor that it raises that contrast by, plus this many times the dip, stays under the second
+#: figure. A kernel that has taken up the lines of a brick wall goes over it.
+DIP_WEIGHT, MOST_GROWTH = 3, 2.2
+#: A kernel with more error than this may be the mean of a blur that varies.
+LOOSE = 0.06
+#: A motion must explain the spectrum better than no blur by the first figure, and than the one
+#: kernel by the second. If that kernel was turned down, these do as well; or these, where the two
+#: searches agree this closely.
+CLEAR_LEADS, FAIR_LEADS = (0.015, 0.006), (0.024, -0.002)
+CONFIRMED_LEADS, CONFIRMING = (0.012, -0.002), 0.85
+#: A motion whose kernels have this much of their mass in one pixel has found nothing.
+MOTION_DOT = 0.25
 
 
 @dataclass(frozen=True)
@@ -75,8 +88,11 @@ def before_search(scene: Scene) -> Verdict | None:
     return None
 
 
-def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
-    """What the search's best kernel amounts to, on the part of the scene that it was fitted to."""
+def after_search(scene: Scene, linear: Scene, found: Finding, zero: float) -> Verdict:
+    """What the search's best kernel amounts to, on the part of the scene that it was fitted to.
+
+    `scene` has stored values, and `linear` those of the finding's gamma.
+    """
     kernel = found.kernel
     width, doubtful = axes(kernel)[0], found.evidence > CONVINCING
     dot = doubtful and bool(kernel.max() > DOT)
@@ -84,14 +100,34 @@ def after_search(scene: Scene, found: Finding, zero: float) -> Verdict:
     crisp = doubtful and halved < SHARP_GROWTH * whole
     if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD) or _hard_edged(scene):
         return SHARP
-    unconfirmed = doubtful and (len(found.kernels) == 1 or found.accord < ACCORDS[0])
-    if dot or _disputed(found) or (unconfirmed and _needs_negative_light(scene, kernel, zero)):
+    if dot or _disputed(found) or (doubtful and _overdone(scene, linear, found, zero)):
         return _uncertain(
             "No single blur explains it",
             "Try a region with clear edges and no bright lights, or a kernel size",
         )
-    across = int(extent(pruned(kernel, 0.05, 0.1)))  # without the faint specks
-    return Verdict("deblurred", f"Removed a blur {across} px across.")
+    return Verdict("deblurred", f"Removed a blur {_across(kernel)} px across.")
+
+
+def leaves_room(first: Verdict, found: Finding) -> bool:
+    """Whether a motion might do better than the one kernel."""
+    return first.status == "uncertain" or found.evidence > CONVINCING or found.error > LOOSE
+
+
+def after_motion(first: Verdict, trial: Comparison, middle: Tensor) -> Verdict | None:
+    """The verdict on a motion with this `middle` kernel, if it is to replace the `first`."""
+    leads = [CLEAR_LEADS]
+    if first.status != "deblurred":
+        leads.append(CONFIRMED_LEADS if trial.likeness > CONFIRMING else FAIR_LEADS)
+    wins = any(trial.motion < min(-blur, trial.kernel - kernel) for blur, kernel in leads)
+    if not wins or trial.peak > MOTION_DOT:
+        return None
+    across = _across(on_canvas(middle, (max(middle.shape),) * 2))
+    message = f"Removed a blur that varies over the frame, {across} px across in the middle."
+    return Verdict("deblurred", message)
+
+
+def _across(kernel: Tensor) -> int:
+    return int(extent(pruned(kernel, 0.05, 0.1)))  # without the faint specks
 
 
 def _hard_edged(scene: Scene) -> bool:
@@ -107,11 +143,14 @@ def _disputed(found: Finding) -> bool:
     return found.evidence > IMPLAUSIBLE or unproven or scattered
 
 
-def _needs_negative_light(scene: Scene, kernel: Tensor, zero: float) -> bool:
-    if zero > 0:  # the data go below 0 themselves, so there is no telling where black is
-        return False
-    restorer = Restorer.of(scene, scene, kernel, LIGHT, Tone()).doubting(scene.noise)
-    data = Data.of(scene, kernel)
+def _overdone(scene: Scene, linear: Scene, found: Finding, zero: float) -> bool:
+    """Whether a trial restoration needs negative light, or far more contrast than is likely."""
+    restorer = Restorer.of(scene, linear, found.kernel, LIGHT, Tone()).doubting(linear.noise)
+    data, contrast = Data.of(linear, found.kernel), linear.luma.std()
     sharp = data.blur.crop(least_variation(data, restorer.noise**2, restorer.energy, 12))
-    undershoot = (sharp - zero).clamp_max(0).square().mean().sqrt()
-    return bool(undershoot > MOST_UNDERSHOOT * scene.luma.std())
+    below = (sharp - (zero if found.gamma == 1 else 0)).clamp_max(0)
+    # Where the data go below 0 themselves, there is no telling where black is.
+    dip = float(below.square().mean().sqrt() / contrast) if zero <= 0 else 0
+    unconfirmed = len(found.kernels) == 1 or found.accord < ACCORDS[0]
+    growth = float(sharp.std() / contrast) + DIP_WEIGHT * dip
+    return growth > MOST_GROWTH or (unconfirmed and dip > MOST_UNDERSHOOT)

@@ -106,6 +106,8 @@ def _kernels(result: Result[Pixels]) -> Iterator[str]:
     applied = result.status == "deblurred"
     size = f"{width} by {height} px" if applied else "One pixel, which changes nothing"
     facts = {"Kernel": size, "Gamma": f"{result.gamma:g}"}
+    if result.motion:
+        facts["Kernel"] = f"{size} in the middle of the frame. It varies from there"
     if result.region:
         facts["Estimated from"] = "x {}, y {}, width {}, height {}".format(*result.region)
     link = f'<a download="kernel.npy" href="{address}">Save as .npy</a>'

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from unblur.blur.differences import laplacian
+from unblur.blur.differences import gradient, laplacian, smoothed, squared_length
 from unblur.blur.operator import Blur, power
 from unblur.measure.scene import Scene, filled
 
 
 class Data:
-    """ADMM on ``|observed * (u - blurry)|^2 / 2`` with ``u = kernel * sharp`` on the whole grid.
+    """ADMM on ``weight * observed * (u - blurry)^2 / 2``, with ``u = kernel * sharp`` on a grid.
 
     Splitting off ``u`` keeps the solve for ``sharp`` diagonal in the Fourier domain, while ``u`` is
     free in the margins, at missing pixels and above clipped ones.
@@ -24,11 +24,21 @@ class Data:
         self.blurry = filled(self.blur.embed(blurry), self.observed)
         self.predicted = self.blurry.clone()
         self.multiplier = torch.zeros_like(self.blurry)
+        self.weight: Tensor | float = 1.0
 
     @staticmethod
     def of(scene: Scene, kernel: Tensor) -> "Data":
         """For a scene's one grey plane."""
         return Data(scene.luma[None], kernel, scene.observed, scene.clipped)
+
+    def distrust_edges(self, ratio: float) -> None:
+        """Add `ratio` times each pixel's squared gradient to its noise's variance, taken as 1.
+
+        A kernel's error shows in proportion to the contrast. Weighed evenly, a light streak that it
+        does not quite fit would ring across the picture.
+        """
+        local = squared_length(gradient(self.blurry)).mean(0)
+        self.weight = 1 / (1 + ratio * smoothed(smoothed(local, 2 / 3), 2 / 3))
 
     def removed(self, variance: float, energy: float) -> Tensor:
         """Half spectrum, near 1 where the blur sinks a picture of this `energy` in the noise."""
@@ -49,7 +59,7 @@ class Data:
         free = self.predicted.lerp_(blur.inverse(sharp * blur.spectrum), relaxation).add_(scaled)
         shortfall = self.blurry - free
         excess = shortfall.clamp_max(0).mul_(self.clipped)
-        move = shortfall.mul_(self.observed).sub_(excess).div_(1 + penalty)
+        move = shortfall.mul_(self.observed).sub_(excess).div_(1 + penalty / self.weight)
         self.predicted = free.add_(move)
         self.multiplier = move.mul_(-penalty)
         return blur.inverse(sharp)

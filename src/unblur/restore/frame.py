@@ -4,13 +4,15 @@ import math
 from dataclasses import astuple, dataclass, replace
 from itertools import pairwise, product
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from unblur.blur.operator import Blur
+from unblur.blur.operator import Blur, Shape, plane_shape
+from unblur.blur.poses import kernel_at, middle_kernel, roll_spread
 from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene
-from unblur.measure.spectrum import fade, misfit
+from unblur.measure.spectrum import closest_fit, fade
 from unblur.parallel import in_parallel
 from unblur.progress import SILENT, Reporter
 from unblur.restore.agreement import agreement
@@ -18,6 +20,7 @@ from unblur.restore.colour import calmed, principal_colours
 from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
 from unblur.restore.variation import least_variation
+from unblur.result import Motion
 
 #: A tile's usual side, unless the kernel needs more. Larger ones take only more memory.
 TILE = 580
@@ -37,6 +40,12 @@ CLEAN = 0.017
 UNHURRIED = 3e6
 #: From this share of clipped or missing pixels, a tile takes all of the steps for its gaps.
 MANY_GAPS = 0.05
+#: As `Fit.error` rises over this range, `Restorer.error` rises from 0 to this.
+LOOSE_FITS, MOST_ERROR = (0.025, 0.09), 0.035
+#: A motion's kernels are rough. Their misfit over the usual gradient, and their `Restorer.error`.
+MOTION_NOISE, MOTION_ERROR = 0.4, 0.05
+#: Where the blur varies, tiles are small enough for it to change by this many pixels across one.
+DRIFT = 1.0
 
 #: A piece of one side of the frame, and its weights.
 Span = tuple[slice, Tensor]
@@ -86,6 +95,10 @@ class Restorer:
         The noise without the misfit. If set, parts that the kernel does not fit are left alone.
     patch
         The side of the second stage's patches.
+    error
+        The norm of the kernel's error, as far as it is to count beside strong edges alone.
+    motion
+        If set, each tile has its own kernel, and `kernel` is the one in the middle.
     """
 
     kernel: Tensor
@@ -96,14 +109,28 @@ class Restorer:
     coarse_colour: bool
     sensor_noise: float | None = None
     patch: int = 4
+    error: float = 0.0
+    motion: Motion | None = None
 
     @staticmethod
     def of(scene: Scene, linear: Scene, kernel: Tensor, effort: Effort, tone: Tone) -> "Restorer":
         """Set from a scene's noise, and from how well the kernel fits it in `linear` light."""
-        error = misfit(linear, kernel) * math.sqrt(scene.energy / (linear.energy or 1))
+        fit = closest_fit(linear, kernel)
+        misfit = float(fit.misfit) * math.sqrt(scene.energy / (linear.energy or 1))
         energy = float(scene.sharp_energy(kernel))
-        noise = max(math.hypot(scene.noise, MISFIT_WEIGHT * error), LEAST_NOISE * energy**0.5)
-        return Restorer(kernel, noise, energy, effort, tone, scene.coarse_colour)
+        noise = max(math.hypot(scene.noise, MISFIT_WEIGHT * misfit), LEAST_NOISE * energy**0.5)
+        error = float(np.interp(float(fit.error), LOOSE_FITS, (0, MOST_ERROR)))
+        return Restorer(kernel, noise, energy, effort, tone, scene.coarse_colour, error=error)
+
+    @staticmethod
+    def of_motion(scene: Scene, motion: Motion, effort: Effort, tone: Tone) -> "Restorer":
+        """Set from the whole `scene`'s usual contrast, in which a few lights count for little."""
+        kernel = middle_kernel(motion, scene.luma)
+        usual = float(scene.local_energy(24).sqrt().mean()) ** 2 + 1e-20
+        noise = math.hypot(scene.noise, MOTION_NOISE * usual**0.5)
+        energy = usual / float(kernel.square().sum())
+        common = kernel, noise, energy, effort, tone, scene.coarse_colour, scene.noise
+        return Restorer(*common, error=MOTION_ERROR, motion=motion)
 
     def doubting(self, sensor_noise: float) -> "Restorer":
         """For an estimated kernel: never quite exact, and applied only where it fits."""
@@ -123,16 +150,21 @@ class Restorer:
         share = min(self.needed_share, (UNHURRIED / observed.numel()) ** 0.5)
         own = replace(self, effort=self.effort.scaled(share))
         sharp = torch.zeros_like(blurry)
+        frame, side = plane_shape(blurry), TILE if blurry.is_cpu else LARGE_TILE
+        reach = max(self.kernel.shape)
+        sides = [max(side, 5 * each) for each in self.kernel.shape]
+        if self.motion is not None:
+            steady = DRIFT * math.hypot(*frame) / 2 / (roll_spread(self.motion) + 1e-6)
+            sides = [round(max(min(side, steady), 3 * reach + 48))] * 2
         spans = [
-            _spans(side, reach, blurry)
-            for side, reach in zip(blurry.shape[1:], self.kernel.shape, strict=True)
+            _spans(*each, blurry) for each in zip(frame, sides, self.kernel.shape, strict=True)
         ]
         tiles = list(product(*spans))
 
         def restored(place: tuple[Span, ...]) -> Tensor:
             (rows, down), (columns, across) = place
             parts = [each[:, rows, columns] for each in (blurry, observed, clipped)]
-            tile = own.solve(parts[0], parts[1], parts[2], colours)
+            tile = own.at(rows, columns, frame).solve(parts[0], parts[1], parts[2], colours)
             return self.finish(tile, tile.blur.crop(tile.sharp), parts[0]) * (
                 down[:, None] * across
             )
@@ -144,6 +176,12 @@ class Restorer:
             report((at + 1) / len(tiles), self.kernel)
         return sharp
 
+    def at(self, rows: slice, columns: slice, frame: Shape) -> "Restorer":
+        """With the kernel of this part of the frame."""
+        if self.motion is None:
+            return self
+        return replace(self, kernel=kernel_at(self.motion, rows, columns, frame, self.kernel))
+
     def solve(self, blurry: Tensor, observed: Tensor, clipped: Tensor, colours: Tensor) -> Tile:
         """One tile."""
         # The strongest colour carries the channels' sum, over the root of their number.
@@ -151,6 +189,8 @@ class Restorer:
 
         def first_stage(usable: Tensor) -> tuple[Data, Tensor]:
             data = Data(self.tone.linear(blurry), self.kernel, usable, clipped)
+            if self.error:
+                data.distrust_edges(float(self.error / self.noise / self.kernel.norm()) ** 2)
             gaps = float(data.clipped.sum() / clipped.numel() + 1 - usable.float().mean())
             steps = self.effort.variation + round(
                 self.effort.gaps * min(gaps / MANY_GAPS, 1) ** 0.5
@@ -175,11 +215,11 @@ class Restorer:
         return torch.lerp(blurry, self.tone.stored(sharp), tile.fits)
 
 
-def _spans(side: int, reach: int, like: Tensor) -> list[Span]:
+def _spans(side: int, usual: int, reach: int, like: Tensor) -> list[Span]:
     """Overlapping pieces of one side, with weights that sum to 1 everywhere."""
     # On each side of a seam: a tile's border is poorly known this far in.
     overlap = 2 * reach // 3 + 12
-    count = max(1, round(side / max(TILE if like.is_cpu else LARGE_TILE, 5 * reach)))
+    count = max(1, round(side / usual))
     spans = []
     for start, stop in pairwise(round(side * at / count) for at in range(count + 1)):
         first, last = max(start - overlap, 0), min(stop + overlap, side)

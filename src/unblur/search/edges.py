@@ -1,8 +1,7 @@
 """Kernels from edges: alternately a cartoon of the sharp picture, and the blur that explains it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import astuple, dataclass, fields
 
 import numpy as np
 import torch
@@ -68,41 +67,56 @@ def sharpened(
     fineness: Sequence[float],
     report: Reporter,
 ) -> Tensor:
-    """Improve (recipes, n, n) kernels: one alternation for each `fineness`.
-
-    The cartoon ``x`` minimises ``|k * x - y|^2 + weight * count(grad x != 0)``, and the kernel is
-    fitted to its gradients. The weight falls as `fineness` goes from 0 to 1 over the whole search.
-    """
-
-    @cache
-    def column(name: str) -> Tensor:
-        return kernels.new_tensor([getattr(recipe, name) for recipe in recipes])[:, None, None]
-
-    scene, paper = level.scene, column("paper")
-    limits = scene.luma.min() - 1e3 * (1 - column("ink")), scene.luma.max() + 1e3 * (1 - paper)
-    trust = _smoothed_power(level, kernels.shape[-1]) ** -column("whitening")
-    radius = level.laplacian.sqrt()
-    blurry = level.blur.transform(level.blurry)
-    gain = power(level.spectrum(kernels))
-    for coupling in (1, 0.2, 0.04):
-        blurry = level.completed(blurry * (gain / (gain + coupling * level.laplacian)), 1 - paper)
+    """Improve (recipes, n, n) kernels: one alternation for each `fineness`."""
+    cartoons = Cartoons(level, kernels, recipes)
     for step, done in enumerate(fineness):
-        spectrum = level.spectrum(kernels)
-        gain = power(spectrum)
-        weight = column("weight") * column("final") ** done * level.energy
-        edges, blurry = _cartoon(level, blurry, spectrum, gain, weight, limits, paper)
-        edges *= (level.laplacian > 0) / radius.clamp_min(1e-6)
-        residual = level.windowed(radius * blurry - spectrum * edges)
-        curvature = power(edges) * trust * level.edge_coverage
-        typical = (curvature * gain).sum(PLANE, keepdim=True) / gain.sum(PLANE, keepdim=True)
-        ridge = (column("ridge") + column("smooth") * level.laplacian) * typical
-        slope = ridge * spectrum - edges.conj() * residual * trust
-        scatter = (power(residual) * trust * curvature).mean(PLANE, keepdim=True) / level.size
-        penalty = column("isolation") * scatter.sqrt() * isolation_price(kernels)
-        kernels = descended(kernels, slope, curvature + ridge, level.grid, penalty)
+        slope, curvature, error = cartoons.quadratic(kernels, done)
+        penalty = cartoons.column["isolation"] * error * isolation_price(kernels)
+        kernels = descended(kernels, slope, curvature, level.grid, penalty)
         kernels = boxed(pruned(kernels, FAINT, LONELY))
         report((step + 1) / len(fineness), kernels[0])
     return kernels
+
+
+class Cartoons:
+    """A cartoon for each kernel, with a recipe each or one for them all.
+
+    The cartoon ``x`` minimises ``|k * x - y|^2 + weight * count(grad x != 0)``, and the kernel is
+    fitted to its gradients.
+    """
+
+    def __init__(self, level: Level, kernels: Tensor, recipes: Sequence[Recipe]) -> None:
+        self.level = level
+        table = kernels.new_tensor([astuple(recipe) for recipe in recipes]).T[..., None, None]
+        self.column = {field.name: each for field, each in zip(fields(Recipe), table, strict=True)}
+        luma, ink, paper = level.scene.luma, self.column["ink"], self.column["paper"]
+        self.limits = luma.min() - 1e3 * (1 - ink), luma.max() + 1e3 * (1 - paper)
+        self.trust = _smoothed_power(level, kernels.shape[-1]) ** -self.column["whitening"]
+        self.blurry, gain = level.blur.transform(level.blurry), power(level.spectrum(kernels))
+        for coupling in (1, 0.2, 0.04):
+            predicted = self.blurry * (gain / (gain + coupling * level.laplacian))
+            self.blurry = level.completed(predicted, 1 - paper)
+
+    def quadratic(self, kernels: Tensor, done: float) -> tuple[Tensor, Tensor, Tensor]:
+        """Draw the cartoons. The slope and curvature of the kernels' cost, and the slope's error.
+
+        The L0 weight falls as `done` goes from 0 to 1 over the whole search.
+        """
+        level, column, trust = self.level, self.column, self.trust
+        spectrum, radius = level.spectrum(kernels), level.laplacian.sqrt()
+        gain = power(spectrum)
+        weight = column["weight"] * column["final"] ** done * level.energy
+        edges, self.blurry = _cartoon(
+            level, self.blurry, spectrum, gain, weight, self.limits, column["paper"]
+        )
+        edges *= (level.laplacian > 0) / radius.clamp_min(1e-6)
+        residual = level.windowed(radius * self.blurry - spectrum * edges)
+        curvature = power(edges) * trust * level.edge_coverage
+        typical = (curvature * gain).sum(PLANE, keepdim=True) / gain.sum(PLANE, keepdim=True)
+        ridge = (column["ridge"] + column["smooth"] * level.laplacian) * typical
+        slope = ridge * spectrum - edges.conj() * residual * trust
+        scatter = (power(residual) * trust * curvature).mean(PLANE, keepdim=True) / level.size
+        return slope, curvature + ridge, scatter.sqrt()
 
 
 def _cartoon(
@@ -130,8 +144,8 @@ def _cartoon(
 
 
 def _smoothed_power(level: Level, side: int) -> Tensor:
-    """The picture's gradient spectrum over its mean, at the resolution of a kernel of `side`."""
-    raw = periodogram(level.scene, level.grid)
+    """Each scene's gradient spectrum over its mean, at the resolution of a kernel of `side`."""
+    raw = torch.stack([periodogram(scene, level.grid) for scene in level.scenes])
     lags = short_lags(raw, level.grid, side, side / 2)
     smooth = to_spectrum(lags, level.grid).real.clamp_min(0)
-    return smooth / smooth.mean().clamp_min(1e-30) + WHITENING_FLOOR
+    return smooth / smooth.mean(PLANE, keepdim=True).clamp_min(1e-30) + WHITENING_FLOOR

@@ -64,6 +64,8 @@ class Finding:
         The best score without its price on an odd spectrum, which a sharp picture may have too.
     accord
         The other finalists' mean correlation with the best, or 1.
+    error
+        The best one's `Fit.error`.
     """
 
     kernels: Tensor
@@ -73,6 +75,7 @@ class Finding:
     window: tuple[slice, slice]
     evidence: float
     accord: float
+    error: float
 
     @property
     def kernel(self) -> Tensor:
@@ -89,8 +92,8 @@ def concluded(detail: Detail, rough: Tensor, gamma: float, plan: Plan, report: R
     kernels, ranking = _finalists(level, spectrum, rough[:FINALISTS], plan, report.part(0, 0.8))
     sole = simple_shape(spectrum, kernels[0]) if plan.rivals else None
     evidence, accord = float(scores(spectrum, kernels[:1], oddness=0)), 1.0
+    error = float(spectrum.fit(kernels[:1]).error)
     if sole is None:
-        error = float(spectrum.fit(kernels[:1]).error)
         kernels, matches = _lined_up(kernels)
         accord = fmean(matches[1:] or [1])
         kept = (ranking.new_tensor(matches) > AGREEMENT) & (ranking <= ranking[0] + SCORE_MARGIN)
@@ -104,7 +107,7 @@ def concluded(detail: Detail, rough: Tensor, gamma: float, plan: Plan, report: R
     if sole is not None:  # it stands for the best finalist, and takes its score
         kernels, ranking = torch.cat([sole[None], kernels]), torch.cat([ranking[:1], ranking])
         kept = torch.arange(len(kernels), device=sole.device) == 0
-    return Finding(kernels, ranking, kept, gamma, part, evidence, accord)
+    return Finding(kernels, ranking, kept, gamma, part, evidence, accord, error)
 
 
 def _finalists(

@@ -17,25 +17,34 @@ def descended(
 ) -> Tensor:
     """The non-negative minimum of a quadratic round (..., n, n) `kernels`, plus ``penalty * k``.
 
-    `slope` and `curvature` are half spectra on the picture's `grid`. Only their lags that fit in a
-    kernel matter, so the accelerated projected steps run on a grid of twice the kernel's size.
+    `slope` and `curvature` are half spectra on the picture's `grid`.
     """
-    side = kernels.shape[-1]
+    pull, response = near_lags(slope, curvature, grid, kernels.shape[-1])
+    steepest = response.amax(PLANE, keepdim=True).clamp_min(1e-30)
+    return _projected(kernels, (pull + penalty) / steepest, response / steepest)
+
+
+def near_lags(slope: Tensor, curvature: Tensor, grid: Shape, side: int) -> tuple[Tensor, Tensor]:
+    """What a kernel feels of a quadratic: its slope, and its curvature on a grid twice as wide."""
     lags = (2 * side - 1,) * 2
     response = to_spectrum(from_spectrum(curvature, grid, lags), fast_shape(lags)).real
-    steepest = response.amax(PLANE, keepdim=True).clamp_min(1e-30)
-    pull = (from_spectrum(slope, grid, (side, side)) + penalty) / steepest
-    return _projected(kernels, pull, response / steepest)
+    return from_spectrum(slope, grid, (side, side)), response
+
+
+def bent(changes: Tensor, response: Tensor) -> Tensor:
+    """What (..., n, n) `changes` add to the slope, under a curvature from `near_lags`."""
+    side, small = changes.shape[-1], (response.shape[-2],) * 2
+    return torch.fft.irfft2(torch.fft.rfft2(changes, s=small) * response, s=small)[
+        ..., :side, :side
+    ]
 
 
 @replayed
 def _projected(kernels: Tensor, pull: Tensor, response: Tensor) -> Tensor:
-    side = kernels.shape[-1]
-    small = fast_shape((2 * side - 1,) * 2)
+    """Accelerated projected steps."""
     current = ahead = kernels
     for step in range(STEPS):
-        bend = torch.fft.irfft2(torch.fft.rfft2(ahead - kernels, s=small) * response, s=small)
-        following = (ahead - pull).sub_(bend[..., :side, :side]).clamp_min_(0)
+        following = (ahead - pull).sub_(bent(ahead - kernels, response)).clamp_min_(0)
         current, ahead = following, torch.lerp(current, following, 1 + step / (step + 3))
     # A step that would leave nothing leaves the kernel as it was.
     return normalised(current + 1e-12 * kernels)
@@ -48,7 +57,7 @@ def isolation_price(kernels: Tensor) -> Tensor:
 
 def thinned(kernel: Tensor, variance: float) -> Tensor:
     """The non-negative kernel that comes nearest this one when a Gaussian blurs it."""
-    grid = fast_shape((2 * len(kernel), 2 * len(kernel)))
+    grid = fast_shape((2 * kernel.shape[-1],) * 2)
     gaussian = (-variance / 2 * laplacian(grid, kernel)).exp()
     slope = gaussian * (gaussian - 1) * to_spectrum(kernel, grid)
     return descended(kernel, slope, gaussian.square() + 0.02, grid)

@@ -1,5 +1,9 @@
 """One scale of the search: a scene laid on an FFT grid with room round it."""
 
+import copy
+from collections.abc import Sequence
+
+import torch
 from torch import Tensor
 
 from unblur.blur.differences import laplacian, smoothed
@@ -30,7 +34,7 @@ class Level:
     """
 
     def __init__(self, scene: Scene, side: int, *, even: bool = False) -> None:
-        self.scene = scene
+        self.scene, self.scenes = scene, [scene]
         self.blur = Blur(scene.luma.new_zeros(side, side), scene.shape)
         self.grid = self.blur.grid
         self.size = self.grid[0] * self.grid[1]
@@ -50,6 +54,16 @@ class Level:
         self.window = self.blur.embed(window)
         self.coverage = self.window.mean().clamp_min(1e-6)
         self.edge_coverage = ((window * local).sum() / local.sum()).clamp_min(1e-6)
+
+    @staticmethod
+    def stacked(levels: Sequence["Level"]) -> "Level":
+        """Even levels of one shape as one, with a leading axis. `scenes` has each one's scene."""
+        stack = copy.copy(levels[0])
+        stack.scenes = [level.scene for level in levels]
+        for name in ("blurry", "observed", "clipped", "window", "energy", "edge_coverage"):
+            planes = [torch.atleast_2d(getattr(level, name)) for level in levels]
+            setattr(stack, name, torch.stack(planes))
+        return stack
 
     def spectrum(self, kernels: Tensor) -> Tensor:
         """The half spectra of kernels on this grid."""

@@ -60,10 +60,15 @@ def dehazed(kernel: Tensor) -> Tensor:
 
 def boxed(kernels: Tensor) -> Tensor:
     """Each of (..., n, n), moved so that it has the same room to grow on every side."""
+    down, right = boxing(kernels)
+    return normalised(down @ kernels @ right.mT)
+
+
+def boxing(kernels: Tensor) -> tuple[Tensor, ...]:
+    """The two matrices that make that move, down and to the right."""
     first, last = _bounds(kernels)
     moves = (kernels.shape[-1] // 2 - (first + last) / 2).trunc()
-    down, right = (_lags(kernels) == moves[..., None, None]).to(kernels).unbind(-3)
-    return normalised(down @ kernels @ right.mT)
+    return (_lags(kernels) == moves[..., None, None]).to(kernels).unbind(-3)
 
 
 def extent(kernels: Tensor) -> Tensor:

@@ -1,0 +1,51 @@
+"""The two searches' answers, side by side on tiles of the whole frame."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from unblur.blur.kernels import PLANE, normalised, on_canvas, overlap, rescaled
+from unblur.measure.scene import Scene
+from unblur.measure.spectrum import Spectrum
+from unblur.result import Motion
+from unblur.search.tiles import Tiles
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Means over the tiles.
+
+    Attributes
+    ----------
+    motion, kernel
+        How much worse than no blur each explains the spectrum: `Fit.cost`, with no prices.
+    peak
+        The largest entry of the motion's kernels.
+    likeness
+        Their normalised correlation with the one kernel.
+    """
+
+    motion: float
+    kernel: float
+    peak: float
+    likeness: float
+
+
+def compared(scene: Scene, motion: Motion, kernel: Tensor) -> Comparison:
+    """At the scale where the motion was found."""
+    weights, zoom = kernel.new_tensor(motion.weights), 1 / motion.pitch
+    tiles = Tiles(scene, zoom, weights.shape[-1])
+    side = max(weights.shape[-1], int(len(kernel) * zoom) | 1)
+    canvas, kernel = (side, side), rescaled(kernel, zoom, side)
+    local = on_canvas(normalised(tiles.projection(weights)(weights)), canvas)
+    dot = on_canvas(kernel.new_ones(1, 1), canvas)
+    pairs = zip(tiles.scenes, local, strict=True)
+    costs = torch.stack(
+        [Spectrum(tile, canvas).fit(torch.stack([own, kernel, dot])).cost for tile, own in pairs]
+    )
+    shares = tiles.energies * tiles.says
+    first, second = (shares @ (costs[:, :2] - costs[:, 2:]) / shares.sum()).tolist()
+    likeness = fmean(overlap(own, kernel)[0] for own in local)
+    return Comparison(first, second, float(local.amax(PLANE).mean()), likeness)
