@@ -1,5 +1,6 @@
 """A camera that rolled: the blur that varies over the frame."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,8 +12,10 @@ from scipy import ndimage
 import unblur
 from unblur.blur.kernels import centroid
 from unblur.blur.poses import Projection, kernel_at, middle_kernel
+from unblur.blur.tone import Tone
+from unblur.measure.scene import Scene
 from unblur.pipeline.verdict import COMPUTED, SHARP, after_motion
-from unblur.search.comparison import Comparison
+from unblur.search.comparison import Comparison, compared
 
 STILL = np.block([[leaves((112, 140), seed=3 * i + j) for j in range(3)] for i in range(3)])
 CORNER = np.s_[:130, :150]
@@ -83,8 +86,19 @@ def test_the_projections_adjoint_is_its_transpose():
     ],
 )
 def test_a_motion_needs_a_clear_lead_and_more_than_a_dot(first, motion, kernel, peak, taken):
-    verdict = after_motion(first, Comparison(motion, kernel, peak, 0.5), torch.ones(3, 5) / 15)
+    verdict = after_motion(
+        first, Comparison(motion, kernel, peak, 0.5, False), torch.ones(3, 5) / 15
+    )
     assert (verdict is not None) == taken
+
+
+def test_a_motion_that_grew_into_speckle_is_turned_down():
+    planes = torch.from_numpy(ROLLED).float()[None]
+    scene = Scene.of(planes, planes.isfinite(), planes > 1, Tone())
+    speckle = np.float32(np.random.default_rng(0).random((1, 41, 41)) > 0.98)
+    trial = compared(scene, unblur.Motion(speckle / speckle.sum(), 2), torch.ones(3, 3) / 9)
+    assert trial.runaway
+    assert after_motion(SHARP, replace(trial, motion=-1), torch.ones(3, 3) / 9) is None
 
 
 def test_a_light_streak_that_the_kernel_misses_a_little_does_not_ring():

@@ -119,7 +119,7 @@ def after_motion(first: Verdict, trial: Comparison, middle: Tensor) -> Verdict |
     if first.status != "deblurred":
         leads.append(CONFIRMED_LEADS if trial.likeness > CONFIRMING else FAIR_LEADS)
     wins = any(trial.motion < min(-blur, trial.kernel - kernel) for blur, kernel in leads)
-    if not wins or trial.peak > MOTION_DOT:
+    if not wins or trial.runaway or trial.peak > MOTION_DOT:
         return None
     across = _across(on_canvas(middle, (max(middle.shape),) * 2))
     message = f"Removed a blur that varies over the frame, {across} px across in the middle."

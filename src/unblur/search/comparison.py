@@ -10,7 +10,11 @@ from unblur.blur.kernels import PLANE, normalised, on_canvas, overlap, rescaled
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
 from unblur.result import Motion
+from unblur.search.tidying import core_share
 from unblur.search.tiles import Tiles
+
+#: In a true motion, a path above the first level joins at least this share of the weight.
+JOINED, COHERENT = 0.12, 0.7
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,15 @@ class Comparison:
         The largest entry of the motion's kernels.
     likeness
         Their normalised correlation with the one kernel.
+    runaway
+        The motion outgrew its canvas in scattered pieces, which would fit any spectrum.
     """
 
     motion: float
     kernel: float
     peak: float
     likeness: float
+    runaway: bool
 
 
 def compared(scene: Scene, motion: Motion, kernel: Tensor) -> Comparison:
@@ -48,4 +55,5 @@ def compared(scene: Scene, motion: Motion, kernel: Tensor) -> Comparison:
     shares = tiles.energies * tiles.says
     first, second = (shares @ (costs[:, :2] - costs[:, 2:]) / shares.sum()).tolist()
     likeness = fmean(overlap(own, kernel)[0] for own in local)
-    return Comparison(first, second, float(local.amax(PLANE).mean()), likeness)
+    runaway = motion.pitch > 1 and bool(core_share(weights.sum(0), JOINED) < COHERENT)
+    return Comparison(first, second, float(local.amax(PLANE).mean()), likeness, runaway)

@@ -41,9 +41,9 @@ def cores(kernels: Tensor, faint: float) -> Tensor:
     return normalised(kernels * (grown(joined) + 1e-12))
 
 
-def core_share(kernel: Tensor) -> Tensor:
+def core_share(kernel: Tensor, faint: float = 0.3) -> Tensor:
     """The mass of one kernel that lies in its brightest connected part."""
-    return kernel[cores(kernel, 0.3) > 1e-8].sum()
+    return kernel[cores(kernel, faint) > 1e-8].sum()
 
 
 def grown(marks: Tensor) -> Tensor:
