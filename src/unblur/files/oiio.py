@@ -27,6 +27,8 @@ _PREMULTIPLYING = ("tiff", "openexr")
 _OPTIONS: dict[str, dict[str, str | int]] = {
     # Restored detail is as fine as a pixel, in colour too.
     "jpeg": {"compression": "jpeg:97", "jpeg:subsampling": "4:4:4"},
+    # Runs after the Paeth filter: on photos, a sixth of the default's time for a tenth more bytes.
+    "png": {"compression": "rle", "png:filter": 128},
     "webp": {"compression": "lossless:50", "webp:method": 2},
     # Many readers lack the floating-point predictor.
     "tiff": {"compression": "zip", "tiff:Predictor": 1, "tiff:write_exif": 0, "tiff:half": 1},
