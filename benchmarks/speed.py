@@ -13,6 +13,7 @@ import sys
 import sysconfig
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -138,14 +139,13 @@ def profiled(call: Callable[[], Any], on_cuda: bool) -> Row:
     activities = [ProfilerActivity.CPU, ProfilerActivity.CUDA][: 1 + on_cuda]
     with profile(activities=activities) as profiler:
         seconds = timed(call)["seconds"]
-    spent = {
-        event.key: (event.device_time_total if on_cuda else event.cpu_time_total) / 1e6
-        for event in profiler.key_averages()
-    }
-    return {
-        kind: sum(spent.get(name, 0) for name in names) / seconds
-        for kind, names in OPERATORS.items()
-    }
+    spent: Counter[str] = Counter()
+    if on_cuda:
+        spent.update({each.key: each.device_time_total / 1e6 for each in profiler.key_averages()})
+    else:  # the raw events, since averaging a search's takes minutes
+        for event in profiler.profiler.kineto_results.events():
+            spent[event.name()] += event.duration_ns() / 1e9
+    return {kind: sum(spent[name] for name in names) / seconds for kind, names in OPERATORS.items()}
 
 
 def watch(words: list[object], options: argparse.Namespace) -> tuple[Row, str | None]:
