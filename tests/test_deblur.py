@@ -177,6 +177,17 @@ def test_a_kernel_that_would_need_negative_light_is_not_trusted():
     assert status(np.full((41, 41), 1 / 41**2)) == "uncertain"
 
 
+def test_a_kernel_in_pieces_is_not_trusted_where_much_is_clipped():
+    planes, kernels = torch.from_numpy(BLURRY).float()[None], torch.zeros(1, 21, 21)
+    kernels[0, 2:4, 2:4] = kernels[0, 17:19, 17:19] = 1 / 8
+    whole = slice(0, 128), slice(0, 144)
+    found = Finding(kernels, torch.tensor([-0.1]), torch.tensor([True]), 1.0, whole, -0.1, 1, 0)
+    for white, status in (1, "deblurred"), (0.7, "uncertain"):
+        scene = Scene.of(planes, planes.isfinite(), planes > white, Tone())
+        kernels[0, 2, 2] += 1e-3  # one piece is the denser
+        assert after_search(scene, scene, found, 0).status == status
+
+
 BARS = np.tile(np.repeat(np.random.default_rng(0).random(30) > 0.5, 4), (80, 1)).astype(float)
 
 

@@ -13,7 +13,7 @@ from unblur.restore.variation import least_variation
 from unblur.result import Status
 from unblur.search.comparison import Comparison
 from unblur.search.finalists import Finding
-from unblur.search.tidying import core_share, extent, pruned
+from unblur.search.tidying import FAINT_PATH, core_share, extent, pruned
 
 #: A smaller picture has too few edges to tell a blur from what it shows.
 SMALLEST_SIDE = 48
@@ -33,6 +33,8 @@ TRAIL_SPREAD = 2.5
 #: must correlate by the first figure if it scores no better than no blur, and by the second if
 #: under `COHERENT` of it hangs together.
 ACCORDS, COHERENT = (0.85, 0.7), 0.8
+#: With this share of the pixels clipped, that much must hang together whatever the finalists say.
+MUCH_CLIPPING = 0.05
 #: In a drawing, this share of the energy along both axes is in steps over half of the whole range.
 HARD_EDGES = 0.75
 #: Restoring with a right kernel dips below black by at most 0.11 of the picture's contrast (rms).
@@ -100,7 +102,12 @@ def after_search(scene: Scene, linear: Scene, found: Finding, zero: float) -> Ve
     crisp = doubtful and halved < SHARP_GROWTH * whole
     if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD) or _hard_edged(scene):
         return SHARP
-    if dot or _disputed(found) or (doubtful and _overdone(scene, linear, found, zero)):
+    if (
+        dot
+        or _disputed(found)
+        or _broken_by_lights(scene, kernel)
+        or (doubtful and _overdone(scene, linear, found, zero))
+    ):
         return _uncertain(
             "No single blur explains it",
             "Try a region with clear edges and no bright lights, or a kernel size",
@@ -141,6 +148,11 @@ def _disputed(found: Finding) -> bool:
     unproven = found.evidence > 0 and found.accord < ACCORDS[0]
     scattered = found.accord < ACCORDS[1] and bool(core_share(found.kernel) < COHERENT)
     return found.evidence > IMPLAUSIBLE or unproven or scattered
+
+
+def _broken_by_lights(scene: Scene, kernel: Tensor) -> bool:
+    """Clipping cuts a blurred edge short, and all the finalists can be misled alike."""
+    return bool(scene.clipped.mean() > MUCH_CLIPPING and core_share(kernel, FAINT_PATH) < COHERENT)
 
 
 def _overdone(scene: Scene, linear: Scene, found: Finding, zero: float) -> bool:

@@ -10,11 +10,11 @@ from unblur.blur.kernels import PLANE, normalised, on_canvas, overlap, rescaled
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
 from unblur.result import Motion
-from unblur.search.tidying import core_share
+from unblur.search.tidying import FAINT_PATH, core_share
 from unblur.search.tiles import Tiles
 
-#: In a true motion, a path above the first level joins at least this share of the weight.
-JOINED, COHERENT = 0.12, 0.7
+#: The least share of a true motion's weight that hangs together.
+COHERENT = 0.7
 
 
 @dataclass(frozen=True)
@@ -55,5 +55,5 @@ def compared(scene: Scene, motion: Motion, kernel: Tensor) -> Comparison:
     shares = tiles.energies * tiles.says
     first, second = (shares @ (costs[:, :2] - costs[:, 2:]) / shares.sum()).tolist()
     likeness = fmean(overlap(own, kernel)[0] for own in local)
-    runaway = motion.pitch > 1 and bool(core_share(weights.sum(0), JOINED) < COHERENT)
+    runaway = motion.pitch > 1 and bool(core_share(weights.sum(0), FAINT_PATH) < COHERENT)
     return Comparison(first, second, float(local.amax(PLANE).mean()), likeness, runaway)

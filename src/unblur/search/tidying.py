@@ -8,6 +8,8 @@ from unblur.blur.kernels import PLANE, normalised
 
 #: The share of the mass, on each side, that a kernel's box leaves out.
 TRACE = 0.004
+#: The level for `cores` at which a true blur's quick stretches still join its slow ones.
+FAINT_PATH = 0.12
 #: Haze is fainter than this share of the brightest entry within this many pixels.
 HAZE, HAZE_REACH = 0.05, 4
 
