@@ -15,7 +15,9 @@ from unblur.blur.poses import Projection, kernel_at, middle_kernel
 from unblur.blur.tone import Tone
 from unblur.measure.scene import Scene
 from unblur.pipeline.verdict import COMPUTED, SHARP, after_motion
+from unblur.progress import SILENT
 from unblur.search.comparison import Comparison, compared
+from unblur.search.motion import find_motion
 
 STILL = np.block([[leaves((112, 140), seed=3 * i + j) for j in range(3)] for i in range(3)])
 CORNER = np.s_[:130, :150]
@@ -64,6 +66,17 @@ def test_a_tiles_kernel_is_where_the_roll_takes_a_point(pitch, row, column):
     kernel = kernel_at(motion, *tile, point.shape, torch.ones(1))
     np.testing.assert_allclose(centroid(kernel), expected, atol=0.2)
     np.testing.assert_allclose(centroid(middle_kernel(motion, torch.ones(1))), 0, atol=1e-5)
+
+
+def test_holes_and_flat_tiles_have_no_say_in_the_motion():
+    planes = torch.from_numpy(ROLLED).float()[None]
+    planes[:, :, 290:] = 0
+    observed = torch.ones_like(planes, dtype=torch.bool)
+    observed[:, :150, :150] = False
+    scene = Scene.of(planes * observed, observed, planes > 1, Tone())
+    motion = find_motion(scene, 15, SILENT)
+    assert motion.weights.shape[1:] == (15, 15)
+    assert compared(scene, motion, torch.ones(1, 1)).motion < -0.015
 
 
 def test_the_projections_adjoint_is_its_transpose():

@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,6 +25,23 @@ def test_pieces_run_at_once_on_a_thread_each_and_come_back_in_order():
         return piece, torch.get_num_threads(), torch.is_grad_enabled()
 
     assert list(in_parallel(work, range(4), CPU)) == [(n, 1, False) for n in range(4)]
+
+
+def test_work_stops_when_its_caller_does():
+    started = []
+
+    def work(piece):
+        started.append(piece)
+        time.sleep(0.01)
+
+    def cancel():
+        for _ in in_parallel(work, range(1000), CPU):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cancel()
+    assert not any(thread.name.startswith("unblur-lane") for thread in threading.enumerate())
+    assert len(started) < 1000
 
 
 def test_pytorchs_thread_count_is_left_as_it_was_even_after_an_error():

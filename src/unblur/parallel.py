@@ -29,7 +29,7 @@ def in_parallel(
             return work(piece)
 
     try:
-        with ThreadPoolExecutor(LANES, "unblur") as pool:
+        with ThreadPoolExecutor(LANES, "unblur-lane") as pool:
             yield from pool.map(alone, pieces)
     finally:
         torch.set_num_threads(threads)  # a lane's count would become that of every new thread

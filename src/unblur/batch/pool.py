@@ -22,6 +22,8 @@ from unblur.progress import Progress
 _GRACE = 2
 #: The memory that a worker needs for a small picture, and for each further pixel, in bytes.
 _WORKER_BYTES, _PIXEL_BYTES = 800_000_000, 45
+#: Unasked, no more start than this: a container may be allowed far less than its machine has.
+_USUAL_MOST = 4
 #: The methods for which that holds. The others can need many times as much.
 _LIGHT_METHODS = "debid", "ensemble", "fast"
 
@@ -111,7 +113,7 @@ def _usual_workers(options: Options, memory: int) -> int:
 
     if resolve_device(options.device).type != "cpu" or options.method not in _LIGHT_METHODS:
         return 1
-    return max(1, min(torch.get_num_threads(), memory // (2 * _WORKER_BYTES)))
+    return max(1, min(torch.get_num_threads(), _USUAL_MOST, memory // (2 * _WORKER_BYTES)))
 
 
 def _admit(pool: list[_Worker], room: int) -> None:

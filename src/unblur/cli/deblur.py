@@ -104,7 +104,7 @@ def deblur(
     ] = False,
     jobs: Annotated[
         int | None,
-        _option("How many at once. By default one for each core.", panel=_MANY, metavar="N", min=1),
+        _option("How many at once. By default up to four.", panel=_MANY, metavar="N", min=1),
     ] = None,
     scheduler: Annotated[
         str | None, _option("Work on this Dask cluster.", panel=_MANY, metavar="ADDRESS")

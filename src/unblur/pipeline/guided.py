@@ -88,7 +88,10 @@ def _restorers(
             linear = own if gamma == 1 else scene_of([frame], in_frame(part, options.region), gamma)
             restorer = Restorer.of(own, linear, blur, effort, tone)
             restorer = restorer if options.exact else restorer.doubting(own.noise)
-        restorers.append(replace(restorer, noise=restorer.noise / max(options.strength, 1)))
+        daring = max(options.strength, 1)
+        restorers.append(
+            replace(restorer, noise=restorer.noise / daring, error=restorer.error / daring)
+        )
     return restorers
 
 

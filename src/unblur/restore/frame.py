@@ -150,21 +150,13 @@ class Restorer:
         share = min(self.needed_share, (UNHURRIED / observed.numel()) ** 0.5)
         own = replace(self, effort=self.effort.scaled(share))
         sharp = torch.zeros_like(blurry)
-        frame, side = plane_shape(blurry), TILE if blurry.is_cpu else LARGE_TILE
-        reach = max(self.kernel.shape)
-        sides = [max(side, 5 * each) for each in self.kernel.shape]
-        if self.motion is not None:
-            steady = DRIFT * math.hypot(*frame) / 2 / (roll_spread(self.motion) + 1e-6)
-            sides = [round(max(min(side, steady), 3 * reach + 48))] * 2
-        spans = [
-            _spans(*each, blurry) for each in zip(frame, sides, self.kernel.shape, strict=True)
-        ]
-        tiles = list(product(*spans))
+        frame = plane_shape(blurry)
+        tiles = self._tiles(blurry)
 
         def restored(place: tuple[Span, ...]) -> Tensor:
             (rows, down), (columns, across) = place
             parts = [each[:, rows, columns] for each in (blurry, observed, clipped)]
-            tile = own.at(rows, columns, frame).solve(parts[0], parts[1], parts[2], colours)
+            tile = own._at(rows, columns, frame).solve(parts[0], parts[1], parts[2], colours)
             return self.finish(tile, tile.blur.crop(tile.sharp), parts[0]) * (
                 down[:, None] * across
             )
@@ -176,7 +168,18 @@ class Restorer:
             report((at + 1) / len(tiles), self.kernel)
         return sharp
 
-    def at(self, rows: slice, columns: slice, frame: Shape) -> "Restorer":
+    def _tiles(self, blurry: Tensor) -> list[tuple[Span, ...]]:
+        frame, side = plane_shape(blurry), TILE if blurry.is_cpu else LARGE_TILE
+        sizes = [(max(side, 5 * reach), reach) for reach in self.kernel.shape]
+        if self.motion is not None:
+            roll = roll_spread(self.motion) + 1e-6
+            reach = round(math.hypot(max(self.kernel.shape), 12**0.5 * roll))  # in the corners
+            steady = DRIFT * math.hypot(*frame) / 2 / roll
+            sizes = [(round(max(min(side, steady), 3 * reach + 48)), reach)] * 2
+        spans = (_spans(whole, *size, blurry) for whole, size in zip(frame, sizes, strict=True))
+        return list(product(*spans))
+
+    def _at(self, rows: slice, columns: slice, frame: Shape) -> "Restorer":
         """With the kernel of this part of the frame."""
         if self.motion is None:
             return self
