@@ -1,6 +1,7 @@
 """The blind methods, end to end."""
 
 import io
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -186,6 +187,16 @@ def test_a_kernel_in_pieces_is_not_trusted_where_much_is_clipped():
         scene = Scene.of(planes, planes.isfinite(), planes > white, Tone())
         kernels[0, 2, 2] += 1e-3  # one piece is the denser
         assert after_search(scene, scene, found, 0).status == status
+
+
+def test_grain_on_a_wide_blur_does_not_pass_for_sharpness():
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 0.06, SHARP.shape), 0.7)
+    planes = torch.from_numpy(ndimage.gaussian_filter(SHARP, 5) + grain).float()[None]
+    scene = replace(Scene.of(planes, planes.isfinite(), planes > 1, Tone()), noise=0.002)
+    kernels, whole = torch.full((1, 15, 15), 1 / 225), (slice(0, 128), slice(0, 144))
+    found = Finding(kernels, torch.zeros(1), torch.tensor([True]), 1.0, whole, 0.1, 1, 0)
+    assert scene.zoomed(0.5).energy < 1.5 * scene.energy
+    assert after_search(scene, scene, found, 0).status == "uncertain"
 
 
 BARS = np.tile(np.repeat(np.random.default_rng(0).random(30) > 0.5, 4), (80, 1)).astype(float)

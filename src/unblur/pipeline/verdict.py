@@ -25,8 +25,8 @@ LEAST_SPREAD = 0.6
 CONVINCING, IMPLAUSIBLE = -0.065, 0.04
 #: Without that proof, a kernel with this much of its mass in one pixel has found nothing...
 DOT = 0.3
-#: ...and a picture is sharp if halving it raises its gradients' energy less than this.
-SHARP_GROWTH = 1.5
+#: ...and a picture is sharp if halving it once and again raises its gradients' energy by less.
+SHARP_GROWTHS = 1.5, 2.2
 #: A dot with a trail this wide, in a picture that is not sharp, is a search that failed.
 TRAIL_SPREAD = 2.5
 #: So is a kernel that has taken up a pattern of the scene's, on which the finalists disagree. They
@@ -98,8 +98,7 @@ def after_search(scene: Scene, linear: Scene, found: Finding, zero: float) -> Ve
     kernel = found.kernel
     width, doubtful = axes(kernel)[0], found.evidence > CONVINCING
     dot = doubtful and bool(kernel.max() > DOT)
-    whole, halved = (each.energy - 4 * each.noise**2 for each in (scene, scene.zoomed(0.5)))
-    crisp = doubtful and halved < SHARP_GROWTH * whole
+    crisp = doubtful and _crisp(scene)
     if width < LEAST_SPREAD or crisp or (dot and width < TRAIL_SPREAD) or _hard_edged(scene):
         return SHARP
     if (
@@ -135,6 +134,13 @@ def after_motion(first: Verdict, trial: Comparison, middle: Tensor) -> Verdict |
 
 def _across(kernel: Tensor) -> int:
     return int(extent(pruned(kernel, 0.05, 0.1)))  # without the faint specks
+
+
+def _crisp(scene: Scene) -> bool:
+    """At two scales, since a wide blur leaves little but grain at the finest."""
+    zoomed = (scene.zoomed(zoom) for zoom in (1, 0.5, 0.25))
+    whole, half, quarter = (each.energy - 4 * each.noise**2 for each in zoomed)
+    return half < SHARP_GROWTHS[0] * whole and quarter < SHARP_GROWTHS[1] * half
 
 
 def _hard_edged(scene: Scene) -> bool:

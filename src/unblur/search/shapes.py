@@ -26,6 +26,8 @@ TURNS = np.linspace(-4, 4, 9)
 LEAST_SIZE = 3.5
 #: A found kernel this much like a disc may be one; one this much longer than wide, a line.
 LIKENESS, ELONGATION = 0.8, 4
+#: A real lens's disc is not even. One this wide that fits with this much error would ring.
+WIDE, UNEVEN = 16, 0.04
 #: A free kernel fits noise too, so a shape wins with this share of its lead over no blur.
 ENOUGH = 0.82
 
@@ -59,6 +61,8 @@ def simple_shape(spectrum: Spectrum, found: Tensor) -> Tensor | None:
         shape = line(length, best(lambda each: line(length, each), angle + TURNS))
     elif diameter > LEAST_SIZE and overlap(found, disc(diameter))[0] > LIKENESS:
         shape = disc(sized(disc, diameter))
+        if diameter > WIDE and spectrum.fit(shape[None]).error > UNEVEN:
+            return None
     else:
         return None
     simple, free = scores(spectrum, torch.stack([shape, found]), oddness=0)
