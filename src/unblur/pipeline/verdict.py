@@ -43,7 +43,7 @@ MOST_UNDERSHOOT = 0.16
 #: figure. A kernel that has taken up the lines of a brick wall goes over it.
 DIP_WEIGHT, MOST_GROWTH = 3, 2.2
 #: A kernel with more error than this may be the mean of a blur that varies.
-LOOSE = 0.06
+LOOSE = 0.035
 #: A motion must explain the spectrum better than no blur by the first figure, and than the one
 #: kernel by the second. If that kernel was turned down, these do as well; or these, where the two
 #: searches agree this closely.
