@@ -4,6 +4,5 @@
 set -eu
 results=${2:-gpu_results}
 python -m pytest -k cuda
-python "$(dirname "$0")/eager.py"
 python -m unblur bench "$1" --quick --device cuda -m debid,debid-paper -o "$results"
 python "$(dirname "$0")/speed.py" --device cuda --routes api --json "$results/speed.json"

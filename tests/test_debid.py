@@ -17,7 +17,6 @@ from unblur.methods.debid.aggregate import aligned
 from unblur.methods.debid.centring import centre
 from unblur.methods.debid.generators import ImageGenerator, KernelGenerator
 from unblur.methods.debid.loss import data_loss, framelet_energy, kernel_loss, predicted
-from unblur.methods.fitting import seeded
 
 PAPER = unblur.DebidPaperSettings()
 BLURRY = blurred(leaves((32, 40)), hook()[4:9, 3:8] / hook()[4:9, 3:8].sum())
@@ -36,13 +35,6 @@ def test_the_image_generator_has_the_layers_of_table_one():
     decoder = [(96, 96, 4), (96, 96, 4), (144, 96, 8), (96, 96, 8), (144, 96, 16), (96, 96, 16)]
     decoder += [(144, 96, 32), (96, 96, 32), (144, 72, 64), (72, 36, 64), (36, 3, 64)]
     assert layers == encoder + [(3 * given, 3 * made, side, 3) for given, made, side in decoder]
-
-
-def test_in_bfloat16_the_heads_run_in_turn_and_give_the_same_pictures():
-    with seeded(0):
-        network, seed = ImageGenerator(8, 2, heads=3, width=8), torch.rand(1, 8, 70, 90)
-    together, in_turn = network(seed), network(seed.bfloat16())
-    assert (in_turn - together).norm() < 0.1 * together.norm()
 
 
 def test_the_kernel_generator_has_the_layers_of_table_one():

@@ -1,9 +1,7 @@
 """CUDA graphs for loops of tiny operations, which take longer to launch than to run."""
 
-import gc
 import threading
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack
 from functools import lru_cache, partial, wraps
 
 import torch
@@ -55,10 +53,7 @@ class _Recording:
 
     def _record(self) -> None:
         """Not with `torch.cuda.graph`, which first empties the allocator's cache."""
-        with ExitStack() as undo, torch.cuda.stream(torch.cuda.Stream()):
-            if gc.isenabled():  # collecting another graph now would spoil this one
-                gc.disable()
-                undo.callback(gc.enable)
+        with torch.cuda.stream(torch.cuda.Stream()):
             self.graph.capture_begin(capture_error_mode="thread_local")
             try:
                 self.output = self.function(*self.inputs)

@@ -84,12 +84,9 @@ def _heads(
             canvas = Blur(blurry.new_zeros(shape), plane_shape(blurry)).canvas
             leaky = bool(clipped_pixels(blurry).any()) if settings.leaky is None else settings.leaky
             own = None if start is None else start.sharp[at]
-            heads = ImageHeads(len(blurry), canvas, leaky, settings, own).to(blurry.device)
-            if blurry.is_cuda and start is None:
-                heads.hasten()
-            images.append(heads)
+            images.append(ImageHeads(len(blurry), canvas, leaky, settings, own))
         kernels = KernelHeads(shape, settings, None if start is None else start.kernels)
-    return images, kernels.to(task.blurry[0].device)
+    return images.to(task.blurry[0].device), kernels.to(task.blurry[0].device)
 
 
 def _rise_and_fall(done: float) -> float:

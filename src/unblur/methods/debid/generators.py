@@ -4,7 +4,7 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import batch_norm, conv2d, gelu, interpolate, max_pool2d, pad
+from torch.nn.functional import gelu, interpolate, max_pool2d
 
 from unblur.blur.operator import Shape, plane_shape
 
@@ -15,55 +15,34 @@ FEATURES_PER_HEAD = 333
 SHUFFLES = 5
 
 
-def _part(parameter: Tensor, head: int | None, heads: int) -> Tensor:
-    return parameter if head is None else parameter.chunk(heads)[head]
-
-
-class _Convolution(nn.Conv2d):
-    """A group for each head. It runs all of them or one, in the precision of its input."""
-
-    def __init__(self, inputs: int, outputs: int, heads: int, bias: bool) -> None:
-        super().__init__(inputs * heads, outputs * heads, 3, groups=heads, bias=bias)
-
-    def forward(self, features: Tensor, head: int | None = None) -> Tensor:
-        weight = _part(self.weight, head, self.groups).to(features.dtype)
-        bias = None if self.bias is None else _part(self.bias, head, self.groups).to(features.dtype)
-        return conv2d(features, weight, bias, padding=1, groups=self.groups if head is None else 1)
-
-
-class _Layer(nn.Sequential):
-    def __init__(self, inputs: int, outputs: int, heads: int = 1) -> None:
-        # Table I lists no normalisation, but without it the paper's rate collapses the output.
-        norm = nn.BatchNorm2d(outputs * heads, track_running_stats=False)
-        super().__init__(_Convolution(inputs, outputs, heads, bias=False), norm)
-        self.heads = heads
-
-    def forward(self, features: Tensor, head: int | None = None) -> Tensor:
-        convolution, norm = self
-        weight, bias = (_part(each, head, self.heads) for each in norm.parameters())
-        return gelu(batch_norm(convolution(features, head), None, None, weight, bias, True))
+def _layer(inputs: int, outputs: int, heads: int = 1) -> nn.Sequential:
+    # Table I lists no normalisation, but without it the paper's rate collapses the output.
+    return nn.Sequential(
+        nn.Conv2d(inputs * heads, outputs * heads, 3, padding=1, groups=heads, bias=False),
+        nn.BatchNorm2d(outputs * heads, track_running_stats=False),
+        nn.GELU(),
+    )
 
 
 class ImageGenerator(nn.Module):
     """A U-Net with one shared encoder and a decoder for each head, run as group convolutions.
 
     Maps a seed (1, inputs, H, W) to (heads, outputs, H, W), before the last activation.
-    `width` is the encoder's number of channels, 48 in the paper. A bfloat16 seed makes the whole
-    pass bfloat16 and runs the heads in turn, which takes half the time on CUDA for wide networks.
+    `width` is the encoder's number of channels, 48 in the paper.
     """
 
     def __init__(self, inputs: int, outputs: int, heads: int, width: int) -> None:
         super().__init__()
         self.heads = heads
-        self.entry = _Layer(inputs, width)
-        self.encoder = nn.ModuleList(_Layer(width, width) for _ in range(LEVELS + 1))
+        self.entry = _layer(inputs, width)
+        self.encoder = nn.ModuleList(_layer(width, width) for _ in range(LEVELS + 1))
         wide, last = 2 * width, 3 * width // 4
         stages = [(2 * width, wide, wide), *[(3 * width, wide, wide)] * (LEVELS - 2)]
         self.decoder = nn.ModuleList(
-            nn.ModuleList([_Layer(given, middle, heads), _Layer(middle, made, heads)])
+            nn.Sequential(_layer(given, middle, heads), _layer(middle, made, heads))
             for given, middle, made in [*stages, (3 * width, 3 * width // 2, last)]
         )
-        self.exit = _Convolution(last, outputs, heads, bias=True)
+        self.exit = nn.Conv2d(last * heads, outputs * heads, 3, padding=1, groups=heads)
 
     def forward(self, seed: Tensor) -> Tensor:
         features = self.entry(seed)
@@ -71,39 +50,26 @@ class ImageGenerator(nn.Module):
         for layer in self.encoder[:-1]:
             features = max_pool2d(layer(features), 2, ceil_mode=True)
             skips.append(features)
-        deepest = self.encoder[-1](skips.pop())
-        if seed.dtype == torch.bfloat16:
-            return torch.cat([self._decoded(deepest, skips, h) for h in range(self.heads)]).float()
-        features = self._decoded(deepest.repeat(1, self.heads, 1, 1), skips, None)
-        return features[0].unflatten(0, (self.heads, -1))
-
-    def _decoded(self, features: Tensor, skips: list[Tensor], head: int | None) -> Tensor:
+        features = self.encoder[-1](skips.pop()).repeat(1, self.heads, 1, 1)
         for stage, skip in zip(self.decoder, reversed(skips), strict=True):
-            per_head = enlarged(features, plane_shape(skip)).chunk(
-                self.heads if head is None else 1, 1
-            )
-            features = torch.cat([part for own in per_head for part in (own, skip)], 1)
-            for layer in stage.children():
-                features = layer(features, head)
-        return self.exit(features, head)
+            per_head = enlarged(features, plane_shape(skip)).chunk(self.heads, 1)
+            features = stage(torch.cat([part for own in per_head for part in (own, skip)], 1))
+        return self.exit(features)[0].unflatten(0, (self.heads, -1))
 
 
 def enlarged(features: Tensor, shape: Shape) -> Tensor:
     """Bilinear. On CUDA as matrix products, whose gradients come out the same in every run."""
     if not features.is_cuda:
         return interpolate(features, shape, mode="bilinear")
-    down, across = (
-        _enlarger(old, new, features.dtype, features.device)
-        for old, new in zip(plane_shape(features), shape, strict=True)
-    )
+    sides = zip(plane_shape(features), shape, strict=True)
+    down, across = (_enlarger(old, new, features.device) for old, new in sides)
     wide = across.expand(features.shape[2], -1, -1).bmm(features[0].permute(1, 2, 0))
     return (down @ wide.flatten(1)).view(1, *shape, -1).permute(0, 3, 1, 2)
 
 
-@cache  # for good, since a CUDA graph reads them without holding them
-def _enlarger(old: int, new: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    matrix = interpolate(torch.eye(old)[None], new, mode="linear")[0].T.to(device, dtype)
-    return pad(matrix, (0, -old % 8)).contiguous()[:, :old]  # rows aligned for the tensor cores
+@cache
+def _enlarger(old: int, new: int, device: torch.device) -> Tensor:
+    return interpolate(torch.eye(old, device=device)[None], new, mode="linear")[0].T.contiguous()
 
 
 class KernelGenerator(nn.Module):

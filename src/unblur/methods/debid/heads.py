@@ -1,6 +1,5 @@
 """The two generators with their seeds, started from noise or from the search's hypotheses."""
 
-import gc
 from dataclasses import dataclass
 
 import torch
@@ -73,7 +72,6 @@ class ImageHeads(nn.Module):
     ) -> None:
         super().__init__()
         self.canvas, self.leaky, self.stride = canvas, leaky, settings.stride
-        self.precision = torch.float32
         # Whole blocks, and enough of them to leave the deepest level more than one pixel.
         height, width = (
             max(-(-side // self.stride), 2**LEVELS + 1) * self.stride for side in canvas
@@ -97,19 +95,8 @@ class ImageHeads(nn.Module):
                 nn.init.zeros_(parameter)
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    @torch.enable_grad()
-    def hasten(self) -> None:
-        """For a long fit on CUDA: bfloat16, and each pass replayed as one graph."""
-        gc.collect()  # an earlier fit's graphs hold their memory until then
-        with torch.cuda.device(self.seed.device):
-            if torch.cuda.is_bf16_supported(including_emulation=False):
-                self.precision = torch.bfloat16
-            torch.cuda.make_graphed_callables(
-                self.network, (self.seed.to(self.precision, copy=True),)
-            )
-
     def forward(self, generator: torch.Generator | None = None) -> Tensor:
-        blocks = self.network(_jittered(self.seed, generator).to(self.precision))
+        blocks = self.network(_jittered(self.seed, generator))
         output = pixel_shuffle(blocks.contiguous(), self.stride)
         output = self.base + self.scale * output[..., : self.canvas[0], : self.canvas[1]]
         return leaky_relu(output, LEAK) if self.leaky else output.sigmoid()
