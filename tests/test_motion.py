@@ -68,6 +68,13 @@ def test_a_tiles_kernel_is_where_the_roll_takes_a_point(pitch, row, column):
     np.testing.assert_allclose(centroid(middle_kernel(motion, torch.ones(1))), 0, atol=1e-5)
 
 
+def test_a_drawing_is_not_searched_for_a_motion():
+    squares, stages = (np.indices((400, 400)) // 25).sum(0) % 2, set()
+    found = unblur.deblur(squares * 1.0, progress=lambda now: stages.add(now.stage))
+    assert found.status == "sharp"
+    assert stages == {"Searching for the blur", "Finishing"}
+
+
 def test_holes_and_flat_tiles_have_no_say_in_the_motion():
     planes = torch.from_numpy(ROLLED).float()[None]
     planes[:, :, 290:] = 0

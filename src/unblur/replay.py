@@ -37,15 +37,16 @@ def replayed(function: Function) -> Function:
 
 class _Recording:
     def __init__(self, function: Function) -> None:
-        self.function, self.graph, self.calls = function, torch.cuda.CUDAGraph(), 0
+        self.function, self.planned, self.recorded = function, False, False
 
     def __call__(self, *tensors: Tensor) -> Tensor:
-        self.calls += 1
-        if self.calls == 1:  # it plans the FFTs, which cannot be done while recording
-            return self.function(*tensors)
-        if self.calls == 2:
-            self.inputs = [each.clone() for each in tensors]
+        if not self.planned:  # the first call plans the FFTs, which cannot be done while recording
+            result, self.planned = self.function(*tensors), True
+            return result
+        if not self.recorded:
+            self.graph, self.inputs = torch.cuda.CUDAGraph(), [each.clone() for each in tensors]
             self._record()
+            self.recorded = True
         for own, given in zip(self.inputs, tensors, strict=True):
             own.copy_(given)
         self.graph.replay()

@@ -39,11 +39,11 @@ def searched(
     found = find_blur(
         scene_at, gamma, zero, limit, plan, report.part(0, FIRST_SHARE if may_vary else 1)
     )
-    linear = scene_at(found.gamma)
-    verdict = after_search(scene.cropped(*found.window), linear.cropped(*found.window), found, zero)
+    part, linear = scene.cropped(*found.window), scene_at(found.gamma)
+    verdict = after_search(part, linear.cropped(*found.window), found, zero)
     region = in_frame(found.window, options.region) if len(frames) == 1 else options.region
     outcome = Outcome(verdict, identity, found.gamma, None, region, _hypotheses(found))
-    if may_vary and leaves_room(verdict, found):
+    if may_vary and leaves_room(part, verdict, found):
         stage = report.part(FIRST_SHARE, 1, "Following the camera's motion")
         outcome = _with_motion(outcome, linear, found, limit, stage)
     return outcome, found if outcome.verdict.status == "deblurred" else None

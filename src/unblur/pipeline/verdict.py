@@ -114,8 +114,10 @@ def after_search(scene: Scene, linear: Scene, found: Finding, zero: float) -> Ve
     return Verdict("deblurred", f"Removed a blur {_across(kernel)} px across.")
 
 
-def leaves_room(first: Verdict, found: Finding) -> bool:
-    """Whether a motion might do better than the one kernel."""
+def leaves_room(scene: Scene, first: Verdict, found: Finding) -> bool:
+    """Whether a motion might do better than the one kernel, on the same part of the scene."""
+    if first is SHARP and (_crisp(scene) or _hard_edged(scene)):
+        return False
     return first.status == "uncertain" or found.evidence > CONVINCING or found.error > LOOSE
 
 
