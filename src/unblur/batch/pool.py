@@ -22,10 +22,10 @@ from unblur.progress import Progress
 _GRACE = 2
 #: The memory that a worker needs for a small picture, and for each further pixel, in bytes.
 _WORKER_BYTES, _PIXEL_BYTES = 800_000_000, 45
-#: Unasked, no more start than this: a container may be allowed far less than its machine has.
-_USUAL_MOST = 4
 #: The methods for which that holds. The others can need many times as much.
 _LIGHT_METHODS = "debid", "ensemble", "fast"
+#: Unasked, no more start than this: a container may be allowed far less than its machine has.
+_USUAL_MOST = 4
 
 
 class _Worker:

@@ -16,6 +16,11 @@ def normalised(kernel: Tensor) -> Tensor:
     return kernel / kernel.sum(PLANE, keepdim=True).clamp_min(1e-30)
 
 
+def odd(side: float) -> int:
+    """The nearest odd number, or the larger of two."""
+    return int(side) // 2 * 2 + 1
+
+
 def offsets(side: int, like: Tensor) -> Tensor:
     """Each pixel's distance from the origin along one side."""
     return torch.arange(side, dtype=like.dtype, device=like.device) - side // 2

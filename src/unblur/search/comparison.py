@@ -6,7 +6,7 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from unblur.blur.kernels import PLANE, normalised, on_canvas, overlap, rescaled
+from unblur.blur.kernels import PLANE, normalised, odd, on_canvas, overlap, rescaled
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
 from unblur.result import Motion
@@ -44,7 +44,7 @@ def compared(scene: Scene, motion: Motion, kernel: Tensor) -> Comparison:
     """At the scale where the motion was found."""
     weights, zoom = kernel.new_tensor(motion.weights), 1 / motion.pitch
     tiles = Tiles(scene, zoom, weights.shape[-1])
-    side = max(weights.shape[-1], int(len(kernel) * zoom) | 1)
+    side = max(weights.shape[-1], odd(len(kernel) * zoom))
     canvas, kernel = (side, side), rescaled(kernel, zoom, side)
     local = on_canvas(normalised(tiles.projection(weights)(weights)), canvas)
     dot = on_canvas(kernel.new_ones(1, 1), canvas)

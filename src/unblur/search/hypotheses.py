@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from unblur.blur.differences import smoothed
-from unblur.blur.kernels import on_canvas, rescaled
+from unblur.blur.kernels import odd, on_canvas, rescaled
 from unblur.measure.region import Detail
 from unblur.measure.scene import Scene
 from unblur.measure.spectrum import Spectrum
@@ -137,7 +137,7 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
             if recipe.spectral and side >= 9:
                 noise = math.hypot(part.noise, SPECTRAL_MISFIT * part.energy**0.5)
                 kernels[at] = boxed(polished(plain(), kernels[at], noise, SPECTRAL_STEPS))
-        room = min(int(limit * zoom) // 2 * 2 + 3, RETRIEVAL_SIDES[1])
+        room = min(odd(limit * zoom) + 2, RETRIEVAL_SIDES[1])
         wanted = plan.rivals and RETRIEVAL_SIDES[0] <= room <= min(part.shape) / 4
         if wanted and not (settled and extent(kernels[0]) > room):
             kernels = _with_rival(kernels, ranking[0], part, spectrum, room)
@@ -167,4 +167,4 @@ def _canvas(kernels: Tensor, limit: float) -> int:
     extents = extent(kernels).tolist()
     usual = max(extents[0], float(np.median(extents)))
     needed = min(max(extents), 2 * usual) * ZOOM * 1.25 + 5
-    return max(3, int(min(limit, needed)) // 2 * 2 + 1)
+    return max(3, odd(min(limit, needed)))

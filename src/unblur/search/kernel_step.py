@@ -1,5 +1,7 @@
 """One update of the kernels: the non-negative minimum of a quadratic."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -34,20 +36,25 @@ def near_lags(slope: Tensor, curvature: Tensor, grid: Shape, side: int) -> tuple
 def bent(changes: Tensor, response: Tensor) -> Tensor:
     """What (..., n, n) `changes` add to the slope, under a curvature from `near_lags`."""
     side, small = changes.shape[-1], (response.shape[-2],) * 2
-    return torch.fft.irfft2(torch.fft.rfft2(changes, s=small) * response, s=small)[
-        ..., :side, :side
-    ]
+    product = torch.fft.rfft2(changes, s=small) * response
+    return torch.fft.irfft2(product, s=small)[..., :side, :side]
+
+
+def accelerated(start: Tensor, downhill: Callable[[Tensor], Tensor], steps: int) -> Tensor:
+    """Steps `downhill` with momentum, kept non-negative. Where nothing is left, the `start` is."""
+    current = ahead = start
+    for step in range(steps):
+        following = downhill(ahead).clamp_min_(0)
+        current, ahead = following, torch.lerp(current, following, 1 + step / (step + 3))
+    return current + 1e-12 * start
 
 
 @replayed
 def _projected(kernels: Tensor, pull: Tensor, response: Tensor) -> Tensor:
-    """Accelerated projected steps."""
-    current = ahead = kernels
-    for step in range(STEPS):
-        following = (ahead - pull).sub_(bent(ahead - kernels, response)).clamp_min_(0)
-        current, ahead = following, torch.lerp(current, following, 1 + step / (step + 3))
-    # A step that would leave nothing leaves the kernel as it was.
-    return normalised(current + 1e-12 * kernels)
+    def downhill(ahead: Tensor) -> Tensor:
+        return (ahead - pull).sub_(bent(ahead - kernels, response))
+
+    return normalised(accelerated(kernels, downhill, STEPS))
 
 
 def isolation_price(kernels: Tensor) -> Tensor:

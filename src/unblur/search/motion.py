@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from unblur.blur.differences import smoothed
-from unblur.blur.kernels import centroid, normalised, offsets, resampling, rescaled
+from unblur.blur.kernels import centroid, normalised, odd, offsets, resampling, rescaled
 from unblur.blur.poses import Projection
 from unblur.measure.scene import Scene
 from unblur.progress import Reporter
@@ -19,7 +19,7 @@ from unblur.result import Motion
 from unblur.search.edges import Cartoons, Recipe
 from unblur.search.finalists import LENS_SOFTNESS
 from unblur.search.hypotheses import ZOOM
-from unblur.search.kernel_step import bent, near_lags, thinned
+from unblur.search.kernel_step import accelerated, bent, near_lags, thinned
 from unblur.search.level import Level
 from unblur.search.tidying import boxing, extent
 from unblur.search.tiles import Tiles
@@ -54,12 +54,12 @@ def find_motion(scene: Scene, limit: int, report: Reporter) -> Motion:
     weights[1, 1, 1] = 1
     weights, widest, pitch = _blurred(weights, 0.4), 3, 1.0
     for index, zoom in enumerate(zooms.tolist()):
-        side = _odd(min(widest * ZOOM * 1.2 + 5, limit * zoom + 1 if zoom < 1 else limit - 1))
+        side = odd(min(widest * ZOOM * 1.2 + 5, limit * zoom + 1 if zoom < 1 else limit - 1))
         if widest * ZOOM > MOST_SIDE:
             break
         side, pitch = max(min(side, MOST_SIDE), 3), 1 / zoom
         span = int(extent(weights.sum((1, 2)).diag()))
-        turns = _odd(min(span * ZOOM * 1.2 + 3, MOST_TURNS, 0.63 * side))
+        turns = odd(min(span * ZOOM * 1.2 + 3, MOST_TURNS, 0.63 * side))
         factor = ZOOM if index else 1
         mass = weights.sum((1, 2), keepdim=True)
         weights = rescaled(weights, factor, side) * mass
@@ -97,12 +97,12 @@ def _descended(weights: Tensor, project: Projection, pull: Tensor, response: Ten
     near = _blurred(_blurred(weights))
     near += LEAST_RATE * near.max()
     rate = near / (project.adjoint(response.amax((1, 2), keepdim=True) * project(near)) + 1e-30)
-    current = ahead = weights
-    for step in range(STEPS):
+
+    def downhill(ahead: Tensor) -> Tensor:
         slope = project.adjoint(bent(project(ahead - weights), response)).add_(pull)
-        following = torch.addcmul(ahead, rate, slope, value=-1).clamp_min_(0)
-        current, ahead = following, torch.lerp(current, following, 1 + step / (step + 3))
-    return current + 1e-12 * weights
+        return torch.addcmul(ahead, rate, slope, value=-1)
+
+    return accelerated(weights, downhill, STEPS)
 
 
 def _centred(weights: Tensor) -> Tensor:
@@ -123,7 +123,3 @@ def _density(weights: Tensor) -> Tensor:
 
 def _blurred(weights: Tensor, variance: float = 2 / 3) -> Tensor:
     return smoothed(weights, variance, (0, 1, 2))
-
-
-def _odd(side: float) -> int:
-    return int(side) // 2 * 2 + 1

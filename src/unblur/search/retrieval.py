@@ -61,10 +61,8 @@ def retrieved(scene: Scene, side: int) -> Tensor:
     state = pad(normalised(draw.to(signal) ** 4), (0, grid[1] - side, 0, grid[0] - side))
     factor, free = start.expand(STARTS, -1), 1 - trust
     for step in range(0, STEPS, REFIT):
-        magnitude, steps = (
-            (signal * factor.exp()[:, bins]).sqrt() * trust,
-            slice(step, step + REFIT),
-        )
+        magnitude = (signal * factor.exp()[:, bins]).sqrt() * trust
+        steps = slice(step, step + REFIT)
         state, kernels = _reflected(
             state, magnitude, free, thresholds[steps], relaxations[steps], side=side
         )
