@@ -16,11 +16,11 @@ from unblur.bench.cases import read_cases
 from unblur.bench.metrics import score_picture
 from unblur.bench.scoring import read_colours
 from unblur.errors import InputError
-from unblur.methods.deep_url import RATE, RATE_CUTS, UnfoldedNetwork, total_variation
-from unblur.methods.fitting import fit, seeded, step_decay
-from unblur.methods.ssim import ssim
-from unblur.methods.stack import Stack
-from unblur.methods.task import Task
+from unblur.papers.deep_url import RATE, RATE_CUTS, UnfoldedNetwork, total_variation
+from unblur.papers.fitting import fit, seeded, step_decay
+from unblur.papers.ssim import ssim
+from unblur.papers.stack import Stack
+from unblur.papers.task import Task
 
 LAYERS = 5
 PAPER_TV_WEIGHT = 0.1

@@ -5,7 +5,7 @@ import scenes
 import torch
 from scipy import ndimage
 
-from unblur.methods.task import Task
+from unblur.papers.task import Task
 
 #: A hook: neither symmetric nor square, so that a flip or a transpose shows.
 HOOK = np.zeros((5, 7))

@@ -144,7 +144,7 @@ def test_a_note_is_shown_once(command, monkeypatch):
             progress(Progress("Fitting", fraction, note="This takes an hour."))
         return deblur(image, **options)
 
-    monkeypatch.setattr("unblur.pipeline.deblur", chatty)
+    monkeypatch.setattr("unblur.api.deblur", chatty)
     lines = command(f"photo.png {GIVEN}").lines
     assert lines[:2] == ["This takes an hour.", "photo.png: Fitting (10%)"]
     assert len(lines) == 3

@@ -7,7 +7,7 @@ from scenes import blurred, gain, hook, leaves
 from torch.nn.functional import interpolate
 
 import unblur
-from unblur.methods.debid.generators import enlarged
+from unblur.papers.debid.generators import enlarged
 from unblur.replay import replayed
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

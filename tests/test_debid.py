@@ -13,10 +13,10 @@ from skimage import data
 import unblur
 from unblur.bench.metrics import score_picture
 from unblur.blur.kernels import centroid, on_canvas
-from unblur.methods.debid.aggregate import aligned
-from unblur.methods.debid.centring import centre
-from unblur.methods.debid.generators import ImageGenerator, KernelGenerator
-from unblur.methods.debid.loss import data_loss, framelet_energy, kernel_loss, predicted
+from unblur.papers.debid.aggregate import aligned
+from unblur.papers.debid.centring import centre
+from unblur.papers.debid.generators import ImageGenerator, KernelGenerator
+from unblur.papers.debid.loss import data_loss, framelet_energy, kernel_loss, predicted
 
 PAPER = unblur.DebidPaperSettings()
 BLURRY = blurred(leaves((32, 40)), hook()[4:9, 3:8] / hook()[4:9, 3:8].sum())

@@ -13,10 +13,10 @@ from scenes import blurred, decibels, gain, hook, leaves, likeness
 from scipy import ndimage
 
 import unblur
+from unblur.api.verdict import after_search
 from unblur.blur.tone import Tone
-from unblur.measure.scene import Scene
-from unblur.pipeline.verdict import after_search
-from unblur.search.finalists import Finding
+from unblur.estimate.finalists import Finding
+from unblur.observe.scene import Scene
 
 SHARP = leaves()
 BLURRY = np.rint(255 * blurred(SHARP, hook())) / 255
@@ -154,7 +154,7 @@ def test_an_earlier_result_restores_as_it_did():
 def test_a_colour_jpeg_is_deblurred_whether_or_not_the_networks_see_all_of_it(
     network_pixels, monkeypatch
 ):
-    monkeypatch.setattr("unblur.pipeline.guided.NETWORK_PIXELS", network_pixels)
+    monkeypatch.setattr("unblur.api.guided.NETWORK_PIXELS", network_pixels)
     sharp, file = leaves(channels=3), io.BytesIO()
     Image.fromarray(np.uint8(255 * blurred(sharp, hook()))).save(file, "JPEG", quality=92)
     blurry = np.array(Image.open(file))

@@ -5,8 +5,8 @@ from published_support import HOOK, blurred, likeness, psnr, scene, task_of, ten
 from scipy import ndimage
 
 from unblur.errors import InputError
-from unblur.methods.deep_url import BLIND_EPOCHS, UnfoldedNetwork, deep_url
-from unblur.methods.stack import Stack
+from unblur.papers.deep_url import BLIND_EPOCHS, UnfoldedNetwork, deep_url
+from unblur.papers.stack import Stack
 from unblur.progress import Reporter
 from unblur.settings import DeepUrlSettings
 

@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 from unblur.errors import Cancelled, InputError
-from unblur.methods import fitting
-from unblur.methods.fitting import Checkpoint, fit, seeded, step_decay
-from unblur.methods.task import Task
+from unblur.papers import fitting
+from unblur.papers.fitting import Checkpoint, fit, seeded, step_decay
+from unblur.papers.task import Task
 from unblur.progress import Reporter
 from unblur.settings import SelfDeblurSettings
 

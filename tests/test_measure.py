@@ -9,9 +9,9 @@ from scipy import ndimage
 
 from unblur.blur.kernels import on_canvas
 from unblur.blur.tone import Tone
-from unblur.measure.region import Detail
-from unblur.measure.scene import Scene, clipped_pixels, filled
-from unblur.measure.spectrum import Spectrum
+from unblur.observe.region import Detail
+from unblur.observe.scene import Scene, clipped_pixels, filled
+from unblur.observe.spectrum import Spectrum
 
 
 def scene(picture):

@@ -10,14 +10,14 @@ from scenes import blurred, decibels, gain, hook, leaves
 from scipy import ndimage
 
 import unblur
+from unblur.api.verdict import COMPUTED, SHARP, after_motion
 from unblur.blur.kernels import centroid
 from unblur.blur.poses import Projection, kernel_at, middle_kernel
 from unblur.blur.tone import Tone
-from unblur.measure.scene import Scene
-from unblur.pipeline.verdict import COMPUTED, SHARP, after_motion
+from unblur.estimate.comparison import Comparison, compared
+from unblur.estimate.motion import find_motion
+from unblur.observe.scene import Scene
 from unblur.progress import SILENT
-from unblur.search.comparison import Comparison, compared
-from unblur.search.motion import find_motion
 
 STILL = np.block([[leaves((112, 140), seed=3 * i + j) for j in range(3)] for i in range(3)])
 CORNER = np.s_[:130, :150]

@@ -10,10 +10,10 @@ from published_support import HOOK, scene, task_of, tensor
 
 from unblur.blur.kernels import centroid
 from unblur.errors import InputError
-from unblur.methods.deep_url import deep_url
-from unblur.methods.richardson_lucy import richardson_lucy
-from unblur.methods.selfdeblur import selfdeblur
-from unblur.methods.stack import Stack
+from unblur.papers.deep_url import deep_url
+from unblur.papers.richardson_lucy import richardson_lucy
+from unblur.papers.selfdeblur import selfdeblur
+from unblur.papers.stack import Stack
 from unblur.progress import Reporter
 from unblur.settings import DeepUrlSettings, SelfDeblurSettings
 

@@ -3,7 +3,7 @@ from published_support import HOOK, blurred, scene, task_of, tensor
 from scipy import ndimage, signal
 from skimage.restoration import richardson_lucy as reference
 
-from unblur.methods.richardson_lucy import first_kernel, richardson_lucy
+from unblur.papers.richardson_lucy import first_kernel, richardson_lucy
 
 
 def test_with_a_kernel_it_agrees_with_scikit_image_away_from_the_borders():

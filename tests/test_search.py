@@ -8,19 +8,19 @@ from torch.overrides import TorchFunctionMode
 
 from unblur.blur.kernels import on_canvas, rescaled
 from unblur.blur.tone import Tone
-from unblur.measure.scene import Scene, clipped_pixels
-from unblur.measure.spectrum import Spectrum
+from unblur.estimate import retrieval
+from unblur.estimate.edges import Recipe, sharpened
+from unblur.estimate.level import Level
+from unblur.estimate.likelihood import polished, support
+from unblur.estimate.orientation import oriented
+from unblur.estimate.ranking import despeckled, scores
+from unblur.estimate.tidying import boxed, extent, grown
+from unblur.observe.scene import Scene, clipped_pixels
+from unblur.observe.spectrum import Spectrum
 from unblur.progress import SILENT
 from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
 from unblur.restore.variation import least_variation
-from unblur.search import retrieval
-from unblur.search.edges import Recipe, sharpened
-from unblur.search.level import Level
-from unblur.search.likelihood import polished, support
-from unblur.search.orientation import oriented
-from unblur.search.ranking import despeckled, scores
-from unblur.search.tidying import boxed, extent, grown
 
 KERNEL = on_canvas(torch.from_numpy(hook()).float(), (23, 23))
 

@@ -8,8 +8,8 @@ from scipy import ndimage
 from skimage import data
 
 from unblur.errors import Cancelled
-from unblur.methods import selfdeblur as module
-from unblur.methods.selfdeblur import selfdeblur
+from unblur.papers import selfdeblur as module
+from unblur.papers.selfdeblur import selfdeblur
 from unblur.progress import Reporter
 from unblur.settings import SelfDeblurSettings
 

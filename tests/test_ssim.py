@@ -3,7 +3,7 @@ import pytest
 import torch
 from skimage.metrics import structural_similarity
 
-from unblur.methods.ssim import ssim, ssim_map
+from unblur.papers.ssim import ssim, ssim_map
 
 
 def pair(*shape):

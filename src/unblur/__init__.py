@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from unblur.errors import Cancelled, InputError
 from unblur.progress import Progress
+from unblur.recording import Recording
 from unblur.result import Hypothesis, Motion, Result
 from unblur.settings import (
     METHODS,
@@ -14,7 +15,7 @@ from unblur.settings import (
 )
 
 if TYPE_CHECKING:
-    from unblur.pipeline import deblur, deblur_together
+    from unblur.api import deblur, deblur_together
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "InputError",
     "Motion",
     "Progress",
+    "Recording",
     "Result",
     "SelfDeblurSettings",
     "deblur",
@@ -37,7 +39,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # PyTorch takes a second to import, which `unblur --help` should not wait for.
     if name in ("deblur", "deblur_together"):
-        from unblur import pipeline
+        from unblur import api
 
-        return getattr(pipeline, name)
+        return getattr(api, name)
     raise AttributeError(f"module 'unblur' has no attribute {name!r}")

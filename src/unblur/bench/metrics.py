@@ -12,10 +12,10 @@ import torch
 from numpy.typing import NDArray
 
 from unblur.bench.cases import BORDER
+from unblur.blur.convolution import fast_shape, plane_shape
 from unblur.blur.kernels import on_canvas, overlap, shifted
-from unblur.blur.operator import fast_shape, plane_shape
 from unblur.errors import InputError
-from unblur.methods.ssim import WINDOW_RADIUS, ssim
+from unblur.papers.ssim import WINDOW_RADIUS, ssim
 
 Floats = NDArray[np.float64]
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from unblur.blur.operator import Shape
+from unblur.blur.convolution import Shape
 
 
 def gradient(image: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from unblur.blur.operator import Shape, fast_shape, from_spectrum, plane_shape, to_spectrum
+from unblur.blur.convolution import Shape, fast_shape, from_spectrum, plane_shape, to_spectrum
 
 PLANE = (-2, -1)
 

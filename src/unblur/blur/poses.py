@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from unblur.blur.convolution import Shape
 from unblur.blur.kernels import centroid, normalised, offsets, on_canvas, rescaled, shifted, trimmed
-from unblur.blur.operator import Shape
 from unblur.result import Motion
 
 #: A tile's kernel is the mean of those at these shares of its height and width.

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from unblur.blur.operator import Blur
+from unblur.blur.convolution import Convolution
 from unblur.errors import InputError
 
 Floats = NDArray[np.float64]
@@ -110,7 +110,9 @@ def degrade(
     if kernel.ndim != 2 or not all(side % 2 for side in kernel.shape):
         raise InputError(f"A kernel must be 2-D with odd sides, and this one is {kernel.shape}.")
     # In float32, the FFT's rounding would show in black areas once gamma is undone.
-    blur = Blur(torch.from_numpy(np.array(kernel, np.float64)), (sharp.shape[0], sharp.shape[1]))
+    blur = Convolution(
+        torch.from_numpy(np.array(kernel, np.float64)), (sharp.shape[0], sharp.shape[1])
+    )
     blurry = np.array(np.atleast_3d(sharp), np.float64)
     random = np.random.default_rng(seed)
     for plane in torch.from_numpy(blurry).unbind(-1):

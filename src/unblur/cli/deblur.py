@@ -184,9 +184,9 @@ def _check_values(options: Options, kernels: list[Pixels]) -> None:
     """Have the library refuse a bad value once, as a wrong call, rather than for every input."""
     if options == Options(options.method):
         return  # nothing to check, so a bad file can be refused without waiting for PyTorch
+    from unblur.api.options import Options as Checked
+    from unblur.api.options import clean_kernel
     from unblur.devices import resolve_device
-    from unblur.options import Options as Checked
-    from unblur.options import clean_kernel
 
     resolve_device(options.device)
     Checked(

@@ -67,10 +67,10 @@ def simulate(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs.")] = False,
 ) -> None:
     """Blur one sharp picture, or make a benchmark folder of every picture with every blur."""
+    from unblur.api.options import clean_kernel
     from unblur.bench.digits import is_idx
     from unblur.bench.synthetic import Camera, Scene, digit_scenes, write_benchmark
     from unblur.files import read, read_kernel
-    from unblur.options import clean_kernel
 
     camera = Camera(gamma, noise, exposure, jpeg)
     sources, kernel_files = _expanded(inputs), _expanded(kernel or [], ".npy")

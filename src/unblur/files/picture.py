@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from unblur.errors import InputError
 from unblur.files.tags import SIDEWAYS, Tags
+from unblur.recording import Recording
 
 Pixels = NDArray[Any]
 
@@ -64,6 +65,8 @@ class Picture:
         What the file's content is, whatever its name says: "jpeg", "tiff", "raw" and so on.
     dropped
         What the file holds that no result made from it will, in plain words.
+    recording
+        What the file declares about its values, for `unblur.deblur`.
     """
 
     pages: tuple[Pixels, ...]
@@ -71,6 +74,7 @@ class Picture:
     format: str = ""
     metadata: Metadata = field(default_factory=Metadata)
     dropped: tuple[str, ...] = ()
+    recording: Recording = field(default_factory=Recording)
 
 
 def upright(stored: Pixels, orientation: int) -> Pixels:

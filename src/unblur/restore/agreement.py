@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
+from unblur.blur.convolution import plane_shape
 from unblur.blur.differences import gradient, squared_length
-from unblur.blur.operator import plane_shape
 from unblur.blur.tone import Tone
 from unblur.restore.data import Data
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from unblur.blur.convolution import Convolution, power
 from unblur.blur.differences import gradient, laplacian, smoothed, squared_length
-from unblur.blur.operator import Blur, power
-from unblur.measure.scene import Scene, filled
+from unblur.observe.scene import Scene, filled
 
 
 class Data:
@@ -16,7 +16,7 @@ class Data:
     """
 
     def __init__(self, blurry: Tensor, kernel: Tensor, observed: Tensor, clipped: Tensor) -> None:
-        self.blur = Blur(kernel, (blurry.shape[-2], blurry.shape[-1]))
+        self.blur = Convolution(kernel, (blurry.shape[-2], blurry.shape[-1]))
         self.gain = power(self.blur.spectrum)
         self.laplacian = laplacian(self.blur.grid, blurry)
         self.observed = self.blur.embed(observed.to(blurry))

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unblur.blur.operator import Blur, Shape, plane_shape
+from unblur.blur.convolution import Convolution, Shape, plane_shape
 from unblur.blur.poses import kernel_at, middle_kernel, roll_spread
 from unblur.blur.tone import Tone
-from unblur.measure.scene import Scene
-from unblur.measure.spectrum import closest_fit, fade
+from unblur.observe.scene import Scene
+from unblur.observe.spectrum import closest_fit, fade
 from unblur.parallel import in_parallel
 from unblur.progress import SILENT, Reporter
 from unblur.restore.agreement import agreement
@@ -74,7 +74,7 @@ class Tile:
     """A sharp tile in linear light on its operator's grid, and how well the kernel fits, 0 to 1."""
 
     sharp: Tensor
-    blur: Blur
+    blur: Convolution
     fits: Tensor
 
 

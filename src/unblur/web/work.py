@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from unblur.api import deblur
 from unblur.errors import InputError
 from unblur.files.picture import Pixels
-from unblur.pipeline import deblur
 from unblur.progress import Progress
 from unblur.result import Region, Result
 from unblur.web.jobs import Job

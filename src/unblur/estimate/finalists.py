@@ -1,0 +1,165 @@
+"""From the search's rough kernels to one finding: polished, ranked, and compared."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unblur.blur.kernels import normalised, overlap, shifted
+from unblur.estimate.edges import Recipe, sharpened
+from unblur.estimate.hypotheses import Plan, window
+from unblur.estimate.kernel_step import thinned
+from unblur.estimate.level import Level
+from unblur.estimate.likelihood import polished, support
+from unblur.estimate.orientation import clutter
+from unblur.estimate.ranking import scores
+from unblur.estimate.shapes import simple_shape
+from unblur.estimate.tidying import dehazed, grown, pruned
+from unblur.observe.region import Detail
+from unblur.observe.spectrum import Spectrum
+from unblur.progress import Reporter
+
+#: At most this many hypotheses are polished.
+FINALISTS = 5
+#: Print on white paper shows its kernel only at full size, and slowly.
+ENCORE = Recipe(weight=3, final=1, ridge=0.1, paper=True)
+#: As the score rises over this range, the polish counts up to this share of the misfit as noise.
+WEAK_SCORES, MISFIT = (-0.12, -0.06), 0.5
+#: A polish that worsens the score by more than this is undone. A right one thickens the kernel,
+#: which the score charges for.
+SPOILT = 0.015
+#: Once polished, even a wrong kernel fits the spectrum. This weight on `clutter` tells them apart.
+CLUTTER = 1.5
+#: A finalist is kept if it is this close to the best, in score and in normalised correlation.
+SCORE_MARGIN, AGREEMENT = 0.015, 0.9
+#: Their mean is polished on this many times their window, if the picture has the second figure.
+WIDENING, WORTH_WIDENING = 2, 1.2
+#: The likelihood sees the lens's own softness as part of the blur. This much variance, in square
+#: pixels, is handed back to the picture: a sharp photograph has it, and removing it looks harsh.
+LENS_SOFTNESS = 0.6
+#: All of it for a blur that covers up to the first number of pixels, and none from the second,
+#: where the restorer cannot reach that resolution in any case.
+SOFTNESS_AREAS = 80, 125
+#: Those areas grow by up to this factor as the kernel's error rises over this range, because a blur
+#: that varies smears its mean.
+SMEARING, SOFTNESS_ERRORS = 1.5, (0.012, 0.022)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The outcome of a search.
+
+    Attributes
+    ----------
+    kernels, scores, kept
+        The finalists (kernels, n, n), the chosen one first and the rest lined up with it; their
+        scores; and which of them agree with it.
+    window
+        The rows and columns that they were fitted on.
+    evidence
+        The best score without its price on an odd spectrum, which a sharp picture may have too.
+    accord
+        The other finalists' mean correlation with the best, or 1.
+    error
+        The best one's `Fit.error`.
+    """
+
+    kernels: Tensor
+    scores: Tensor
+    kept: Tensor
+    gamma: float
+    window: tuple[slice, slice]
+    evidence: float
+    accord: float
+    error: float
+
+    @property
+    def kernel(self) -> Tensor:
+        """The mean of the kernels that agree."""
+        return self.kernels[self.kept].mean(0)
+
+
+def concluded(detail: Detail, rough: Tensor, gamma: float, plan: Plan, report: Reporter) -> Finding:
+    """What the (kernels, n, n) `rough`, best first, come to on the scene of `detail`."""
+    scene, side = detail.scene, rough.shape[-1]
+    part = window(detail, plan, side)
+    level = Level(scene.cropped(*part), side)
+    spectrum = Spectrum(level.scene, (side, side))
+    kernels, ranking = _finalists(level, spectrum, rough[:FINALISTS], plan, report.part(0, 0.8))
+    sole = simple_shape(spectrum, kernels[0]) if plan.rivals else None
+    evidence, accord = float(scores(spectrum, kernels[:1], oddness=0)), 1.0
+    error = float(spectrum.fit(kernels[:1]).error)
+    if sole is None:
+        kernels, matches = _lined_up(kernels)
+        accord = fmean(matches[1:] or [1])
+        kept = (ranking.new_tensor(matches) > AGREEMENT) & (ranking <= ranking[0] + SCORE_MARGIN)
+        wide = scene.cropped(*detail.best(WIDENING * level.scene.luma.numel()))
+        if plan.consensus and wide.luma.numel() > WORTH_WIDENING * level.scene.luma.numel():
+            mean, level = kernels[kept].mean(0, keepdim=True), Level(wide, side)
+            spectrum, last = Spectrum(wide, (side, side)), report.part(0.8, 1)
+            mean, _ = _improved(level, spectrum, mean, support(mean), plan.consensus, last)
+            sole = _without_lens(mean[0], error)
+        kernels = torch.stack([_without_lens(kernel, error) for kernel in kernels])
+    if sole is not None:  # it stands for the best finalist, and takes its score
+        kernels, ranking = torch.cat([sole[None], kernels]), torch.cat([ranking[:1], ranking])
+        kept = torch.arange(len(kernels), device=sole.device) == 0
+    return Finding(kernels, ranking, kept, gamma, part, evidence, accord, error)
+
+
+def _finalists(
+    level: Level, spectrum: Spectrum, rough: Tensor, plan: Plan, report: Reporter
+) -> tuple[Tensor, Tensor]:
+    """The `rough` kernels polished, best first, and their scores."""
+    if plan.encore:
+        again = sharpened(level, rough[:1], [ENCORE], [1] * plan.encore, report.part(0, 0.2))
+        rough = torch.cat([rough[: FINALISTS - 1], again])
+    kernels, ranking = _improved(
+        level, spectrum, rough, grown(support(rough)), plan.polish, report.part(0.2, 1)
+    )
+    if len(kernels) > 1:
+        cluttered = clutter(level, kernels)
+        ranking -= ranking.clamp_max(0) * (CLUTTER * (cluttered - cluttered.min())).clamp_max(1)
+    ranking, order = ranking.sort(stable=True)
+    return kernels[order], ranking
+
+
+def _improved(
+    level: Level, spectrum: Spectrum, kernels: Tensor, within: Tensor, steps: int, report: Reporter
+) -> tuple[Tensor, Tensor]:
+    """Each kernel polished, unless that spoils its score; and the scores.
+
+    Where no one kernel fits the whole window, the likelihood prefers a dot to all of them.
+    """
+    before = scores(spectrum, kernels)
+    noise, share = level.scene.noise, float(np.interp(float(before[0]), WEAK_SCORES, (0, MISFIT)))
+    if share:
+        noise = math.hypot(noise, share * float(spectrum.fit(kernels[:1]).misfit))
+    stages = (report.part(*ends) for ends in pairwise(np.linspace(0, 1, len(kernels) + 1).tolist()))
+    better = torch.stack(
+        [
+            dehazed(polished(level, kernel, noise, steps, allowed, stage))
+            for kernel, allowed, stage in zip(kernels, within, stages, strict=True)
+        ]
+    )
+    after = scores(spectrum, better)
+    spoilt = after > before + SPOILT
+    return kernels.where(spoilt[:, None, None], better), before.where(spoilt, after)
+
+
+def _lined_up(kernels: Tensor) -> tuple[Tensor, tuple[float, ...]]:
+    """Moved by whole pixels onto the first, and their correlations with it."""
+    matches, moves = zip(*(overlap(kernels[0], kernel) for kernel in kernels), strict=True)
+    moved = [shifted(kernel, *move) for kernel, move in zip(kernels, moves, strict=True)]
+    return normalised(torch.stack(moved)), matches
+
+
+def _without_lens(kernel: Tensor, error: float) -> Tensor:
+    area = 1 / float(kernel.square().sum())
+    smearing = np.interp(error, SOFTNESS_ERRORS, (1, SMEARING))
+    share = np.interp(area / smearing, SOFTNESS_AREAS, (1, 0))
+    variance = LENS_SOFTNESS * float(share)
+    return pruned(thinned(kernel, variance), 0.005, 0) if variance else kernel

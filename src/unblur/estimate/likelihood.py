@@ -1,0 +1,161 @@
+"""Kernels from texture as well as edges: Fisher scoring on the marginal likelihood.
+
+The sharp picture is a smooth filter, its *grain*, on one whose gradients are Gaussian with a
+variance that changes from pixel to pixel. The grain takes up the scene's own correlations, which
+would otherwise be read as blur. Integrating the picture out, rather than maximising over it,
+removes the pull toward no blur. The posterior's covariance is taken as locally stationary.
+"""
+
+import torch
+from torch import Tensor
+
+from unblur.blur.convolution import power
+from unblur.blur.differences import gradient, gradient_adjoint, smoothed, squared_length
+from unblur.blur.kernels import normalised
+from unblur.estimate.kernel_step import descended, isolation_price
+from unblur.estimate.level import Level
+from unblur.estimate.tidying import pruned
+from unblur.observe.spectrum import smooth_basis
+from unblur.progress import SILENT, Reporter
+from unblur.restore.data import Data
+from unblur.restore.variation import least_variation
+
+#: The least variance of a gradient, as a share of the blurry picture's gradient energy.
+FLOOR = 0.01
+#: The variance of the neighbourhood that a pixel's variance is estimated over, in square pixels.
+POOLING = 0.5
+#: The noise's variance starts this many times too large, which smooths away local minima.
+ANNEALING = 8.0
+#: Steps that settle the picture and its grain before the kernel moves.
+SETTLING = 1
+#: The curvature is an upper bound, so steps are this many times longer than it allows.
+STRIDE = 1.6
+#: The share of the last step that the next one starts with.
+MOMENTUM = 0.4
+#: The noise counts this many times over, for the errors of the model itself.
+MODEL_ERROR = 1.6
+#: What is pruned from a rough kernel to read its support.
+SUPPORT_FAINT, SUPPORT_LONELY = 0.035, 0.08
+#: In standard errors: the price of an isolated entry, and of one outside a fixed support.
+ISOLATION, FORBIDDEN = 3.0, 1e3
+#: Below this, in units of the Laplacian, the residual comes mostly from unsettled margins.
+UNSETTLED = 0.04
+CLASSES = 8  # quantiles that stand for all the pixels' variances
+RUNGS, RUNGS_PER_E = 49, 4  # the table of variances above the floor
+
+
+def support(kernel: Tensor) -> Tensor:
+    """True where a rough kernel has its blur."""
+    return pruned(kernel, SUPPORT_FAINT, SUPPORT_LONELY) > 0
+
+
+def polished(
+    level: Level,
+    kernel: Tensor,
+    noise: float,
+    steps: int,
+    within: Tensor | None = None,
+    report: Reporter = SILENT,
+) -> Tensor:
+    """Improve one kernel that is already roughly right.
+
+    Kept to the entries where `within` is true, its values come out unbiased. Otherwise it can grow
+    anywhere, which repairs a rough kernel but leaves a haze round it.
+    """
+    noise *= MODEL_ERROR
+    picture = _Posterior(level, kernel, noise)
+    basis = smooth_basis(level.grid, kernel, slice(None), 1 if within is None else 2)
+    moved = kernel
+    for step in range(-SETTLING, steps):
+        variance = noise**2 * ANNEALING ** min(1, max(0, 1 - step / (0.7 * steps)))
+        spectrum = level.spectrum(kernel)
+        slope, curvature = picture.update(spectrum, variance)
+        change = _grain_step(basis, (spectrum.conj() * slope).real, power(spectrum) * curvature)
+        picture.regrain(change.exp())
+        if step < 0:
+            continue
+        slope += spectrum * (change * curvature)
+        slope[0, 0] = 0
+        price = ISOLATION * isolation_price(kernel) if within is None else FORBIDDEN * ~within
+        error = (curvature.mean() / level.size).sqrt()
+        previous = moved
+        moved = descended(kernel, slope, curvature / STRIDE, level.grid, price * error)
+        kernel = normalised(torch.lerp(moved, previous, -MOMENTUM).clamp_min_(0))
+        report((step + 1) / steps, kernel)
+    return pruned(moved, 0.01, 0.02)
+
+
+class _Posterior:
+    """The mean of the picture before its grain, and its gradients' variances, kept up by ADMM."""
+
+    def __init__(self, level: Level, kernel: Tensor, noise: float) -> None:
+        scene, self.level = level.scene, level
+        data = Data.of(scene, kernel)
+        first = least_variation(data, noise**2, float(scene.sharp_energy(kernel)), 10)[0]
+        self.sharp, self.field = level.blur.transform(first), gradient(first)
+        self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)
+        self.floor = FLOOR * scene.energy
+        self.variances = (
+            smoothed(smoothed(squared_length(self.field), 2 / 3), 2 / 3) + 5 * self.floor
+        )
+        self.grain = torch.ones_like(level.laplacian)
+        inside = (level.window >= level.window.max() / 2).flatten().nonzero()[:, 0]
+        self.samples = inside[:: len(inside) // 5000 + 1]
+
+    def update(self, kernel_spectrum: Tensor, noise: float) -> tuple[Tensor, Tensor]:
+        """Follow a new kernel and noise variance. The cost's slope and curvature in the kernel."""
+        level, blur, square = self.level, self.level.blur, self.level.laplacian
+        spectrum = kernel_spectrum * self.grain
+        gain = power(spectrum)
+        blurry = level.completed(self.sharp * spectrum)
+        matched = spectrum.conj() * blurry
+        typical = self.variances.take(self.samples).sqrt().mean().square()
+        inverse = torch.addcmul(gain, square, noise / typical).reciprocal_()
+        for again in (False, True):
+            if again:
+                self._estimate_variances(gain / (noise * square))
+            free = torch.lerp(self.shrunk, self.field, 1.6).addcmul_(self.multiplier, typical)
+            self.multiplier = free / (self.variances + typical)
+            self.shrunk = self.multiplier * self.variances
+            pull = blur.transform(gradient_adjoint(self.shrunk - self.multiplier * typical))
+            self.sharp = pull.mul_(noise / typical).add_(matched).mul_(inverse)
+            self.field = gradient(blur.inverse(self.sharp))
+
+        # The slope of the log determinant: what integrating the picture out adds to the cost.
+        doubt = torch.zeros_like(gain)
+        shares = (torch.arange(CLASSES, device=gain.device) + 0.5) / CLASSES
+        for variance in self.variances.take(self.samples).quantile(shares):
+            doubt += torch.addcmul(gain, square, noise / variance).reciprocal_()
+        doubt *= level.coverage / CLASSES
+        residual = level.windowed(blurry - spectrum * self.sharp)
+        residual *= square / (square + UNSETTLED)
+        slope = spectrum * doubt - self.sharp.conj() * residual / (noise * level.size)
+        edges = power(self.sharp) * square * inverse * (level.edge_coverage / level.size / typical)
+        return slope * self.grain, (edges + doubt) * self.grain.square()
+
+    def regrain(self, factor: Tensor) -> None:
+        """Move a smooth factor from the picture into the grain."""
+        self.grain, self.sharp = self.grain * factor, self.sharp / factor
+
+    def _estimate_variances(self, contrast: Tensor) -> None:
+        """MacKay's rule: the local energy, over the share of it that the data determine."""
+        rungs = torch.arange(RUNGS, device=contrast.device) / RUNGS_PER_E
+        ratio = (
+            self.floor
+            * rungs.exp()[:, None]
+            * contrast.flatten()[1 :: contrast.numel() // 3000 * 2 + 1]
+        )
+        determined = (ratio / (1 + ratio)).mean(1).clamp_min(1e-3)
+        rung = (self.variances / self.floor).log_().mul_(RUNGS_PER_E).round_().clamp_(0, RUNGS - 1)
+        energy = smoothed(squared_length(self.field), POOLING)
+        self.variances = energy.div_(determined.take(rung.long())).add_(self.floor)
+
+
+def _grain_step(basis: Tensor, slope: Tensor, curvature: Tensor) -> Tensor:
+    """Newton's step in the log spectrum, within the smooth functions of `basis`."""
+    stride = len(basis) // 8000 * 2 + 1
+    some, weights = basis[::stride], curvature.flatten()[::stride, None] * stride
+    hessian = some.T @ (some * weights) + torch.eye(basis.shape[1], device=basis.device)
+    change = basis @ torch.linalg.solve_ex(hessian, -(slope.flatten() @ basis)).result
+    change[0] = 0
+    return change.reshape(slope.shape).clamp_(-0.5, 0.5)

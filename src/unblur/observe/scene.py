@@ -1,0 +1,151 @@
+"""The grey view of a picture that the kernel is estimated from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate, pad
+
+from unblur.blur.convolution import Shape, plane_shape
+from unblur.blur.tone import Tone
+from unblur.observe.noise import has_coarse_colour, noise_level, rounding_noise
+
+# Data with few distinct values are snapped to this many levels. That takes out the last bits, in
+# which copies of one picture in other units differ, and which the search would amplify.
+LEVELS = 8192
+# Fewer pixels than this at a channel's maximum are a chance peak, not a clipping level.
+PILE_UP = 8
+# The noise of a large picture is measured on about this many pixels, in bands of this many rows.
+NOISE_PIXELS, BAND = 3_000_000, 128
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One grey plane, and what is known about its pixels.
+
+    Attributes
+    ----------
+    luma
+        (height, width): the mean of the channels, with missing pixels filled in smoothly.
+    observed, clipped
+        The same shape, 1 or 0. A clipped pixel was at least as bright as it is.
+    noise
+        The standard deviation of the noise in `luma`.
+    coarse_colour
+        The picture's colour was stored with less detail than its brightness.
+    """
+
+    luma: Tensor
+    observed: Tensor
+    clipped: Tensor
+    noise: float
+    coarse_colour: bool = False
+
+    @staticmethod
+    def of(planes: Tensor, mask: Tensor, clipped: Tensor, tone: Tone) -> Scene:
+        """From (channels, H, W) `planes` and `clipped`, and a (1, H, W) `mask`."""
+        observed = _as_weights(mask[0])
+        mostly = _as_weights((clipped.sum(0, dtype=torch.int16) > len(planes) // 2) & mask[0])
+        sample = planes[:, :: len(observed) // 512 + 1, :: observed.shape[1] // 512 + 1]
+        levels = (sample * LEVELS).round_().unique()
+        step = float(levels.diff().min()) / LEVELS if len(levels) > 1 else 0
+        rounded = step > 2 / LEVELS
+        luma = torch.zeros_like(planes[0])
+        for plane in planes:
+            for band, total in zip(plane.split(8 * BAND), luma.split(8 * BAND), strict=True):
+                snapped = (band * LEVELS).round_().div_(LEVELS) if rounded else band
+                total.add_(tone.linear(snapped), alpha=1 / len(planes))
+        rows = (torch.arange(len(luma), device=luma.device) // BAND) % (
+            luma.numel() // NOISE_PIXELS + 1
+        ) == 0
+        noise = noise_level(luma[rows], (mask[0, rows] & ~clipped[:, rows].any(0)).float())
+        if rounded and tone.gamma == 1:
+            noise = max(noise, rounding_noise(step) / len(planes) ** 0.5)
+        coarse_colour = rounded and has_coarse_colour(planes, step)
+        return Scene(filled(luma, observed), observed, mostly, noise, coarse_colour)
+
+    @property
+    def shape(self) -> Shape:
+        return plane_shape(self.luma)
+
+    @cached_property
+    def energy(self) -> float:
+        """The mean squared length of the gradient, noise included."""
+        steps = (self.luma.diff(dim=axis).square_().mean() for axis in (0, 1))
+        return float(sum(steps) / self.observed.mean().clamp_min(1e-3))
+
+    def local_energy(self, reach: int) -> Tensor:
+        """`energy` as a smooth map, averaged over about `reach` pixels each way."""
+        down, across = (self.luma.diff(dim=axis).square_() for axis in (0, 1))
+        energy = down[:, :-1] + across[:-1]
+        cells = avg_pool2d(energy[None, None], max(reach // 2, 2), ceil_mode=True)
+        for _ in range(2):
+            cells = avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
+        return interpolate(cells, self.shape, mode="bilinear")[0, 0]
+
+    def sharp_energy(self, kernel: Tensor) -> Tensor:
+        """What `energy` was before the blur, if the sharp gradients were white. (..., 1, 1)."""
+        signal = max(self.energy - 4 * self.noise**2, self.energy / 10, self.noise**2 / 100)
+        return signal / kernel.square().sum((-2, -1), keepdim=True)
+
+    def cropped(self, rows: slice, columns: slice) -> Scene:
+        """A view of a part."""
+        luma, observed, clipped = (each[rows, columns] for each in self._planes)
+        return replace(self, luma=luma, observed=observed, clipped=clipped)
+
+    def zoomed(self, zoom: float) -> Scene:
+        """Shrunk by exactly this factor, at most 1."""
+        if zoom == 1:
+            return self
+        shrunk = partial(interpolate, scale_factor=zoom, mode="bicubic", antialias=True)
+        luma = shrunk(self.luma[None, None])[0, 0]
+        observed, clipped = (  # without strides, a plane is one value
+            shrunk(each[None, None])[0, 0] if any(each.stride()) else each[0, 0].expand_as(luma)
+            for each in (self.observed, self.clipped)
+        )
+        return Scene(luma, (observed > 0.9).float(), (clipped > 0.3).float(), self.noise * zoom)
+
+    @property
+    def _planes(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.luma, self.observed, self.clipped
+
+
+def _as_weights(flags: Tensor) -> Tensor:
+    """As floats, which take no memory where they are all the same."""
+    same = flags.all() or not flags.any()
+    return flags[0, 0].float().expand_as(flags) if same else flags.float()
+
+
+def side_by_side(scenes: Sequence[Scene], gap: int) -> Scene:
+    """Several scenes as one, with missing pixels between them."""
+    height = max(scene.shape[0] for scene in scenes)
+    padded = [
+        pad(torch.stack(scene._planes), (gap, 0, 0, height - scene.shape[0])) for scene in scenes
+    ]
+    luma, observed, clipped = torch.cat(padded, -1)[..., gap:]
+    return Scene(filled(luma, observed), observed, clipped, max(scene.noise for scene in scenes))
+
+
+def clipped_pixels(planes: Tensor) -> Tensor:
+    """True where (channels, H, W) values are piled up at their channel's maximum."""
+    peaks = planes == planes.amax((1, 2), keepdim=True)
+    for channel in peaks:
+        channel &= channel.count_nonzero() >= PILE_UP
+    return peaks
+
+
+def filled(planes: Tensor, observed: Tensor) -> Tensor:
+    """(..., H, W) planes whose missing pixels take the values of ever coarser neighbourhoods."""
+    shape = plane_shape(planes)
+    if observed.all() or max(shape) == 1:
+        return planes
+    stack, weight = planes.reshape(1, -1, *shape), observed.reshape(1, 1, *shape).float()
+    half = [(side + 1) // 2 for side in shape]
+    share = interpolate(weight, half, mode="area")
+    coarse = interpolate(stack * weight, half, mode="area") / share.clamp_min(1e-6)
+    coarse = interpolate(filled(coarse, share > 0), shape, mode="bilinear")
+    return torch.lerp(coarse, stack, weight).reshape(planes.shape)

@@ -1,0 +1,216 @@
+"""The one gradient-descent loop, shared by every method that trains weights on its input."""
+
+import copy
+import hashlib
+import math
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unblur.errors import InputError
+from unblur.papers.task import Task
+from unblur.progress import SILENT, Reporter
+from unblur.settings import DebidSettings, SelfDeblurSettings
+
+#: Takes the step's number and its own generator. Gives the loss, and a 2-D kernel to show.
+Loss = Callable[[int, torch.Generator], tuple[Tensor, Tensor]]
+
+#: An accelerator's losses are read in rounds of this many steps, since each read makes it idle.
+ROUND = 25
+TIMED_ROUNDS = 3  # the first warms caches and is left out; the next ones give the forecast
+LONG_FIT_SECONDS = 120  # a shorter fit needs no more than its progress bar
+SAVE_EVERY_SECONDS = 60  # the most work that a killed process loses
+MEMORY_LIMIT = 16e9  # bytes; a fit that needs more would run for days, or be killed for its memory
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The file that holds an unfinished fit, and a digest of everything that the fit depends on."""
+
+    path: Path
+    identity: str
+
+    @staticmethod
+    def of(task: Task, settings: DebidSettings | SelfDeblurSettings) -> "Checkpoint | None":
+        """The checkpoint that `settings` asks for, if any."""
+        if settings.checkpoint is None:
+            return None
+        recipe = replace(settings, checkpoint=None), task.kernel_size, task.steps, task.seed
+        digest = hashlib.sha256(repr(recipe).encode())
+        for planes in (*task.blurry, *task.masks, task.kernel):
+            if planes is not None:
+                digest.update(repr(planes.shape).encode() + planes.numpy(force=True).tobytes())
+        return Checkpoint(Path(settings.checkpoint), digest.hexdigest())
+
+    def load(self) -> dict[str, Any]:
+        """The saved state. Only tensors and plain values are read, so the file can run no code."""
+        advice = "Name another checkpoint file."
+        try:
+            saved = torch.load(self.path, map_location="cpu", weights_only=True)
+        except (OSError, EOFError, LookupError, RuntimeError, ValueError, pickle.PickleError):
+            raise InputError(f"{self.path} cannot be read as a checkpoint. {advice}") from None
+        if not isinstance(saved, dict) or saved.get("identity") != self.identity:
+            raise InputError(f"{self.path} belongs to another picture or other settings. {advice}")
+        return saved
+
+    def save(self, state: dict[str, Any]) -> None:
+        """Replace the file in one move, so that it is never half written."""
+        partial = self.path.with_name(f".{self.path.name}.partial")
+        try:
+            with partial.open("wb") as file:
+                torch.save({**state, "identity": self.identity}, file)
+            partial.replace(self.path)
+        except OSError as error:
+            raise InputError(f"Cannot write {self.path}: {error.strerror}.") from error
+
+
+def check_memory(needed: float) -> None:
+    """Refuse, before it starts, a fit whose peak memory in bytes would pass the limit."""
+    if needed > MEMORY_LIMIT:
+        raise InputError(
+            f"This method would need about {needed / 1e9:.0f} GB of memory here, and its limit is "
+            f"{MEMORY_LIMIT / 1e9:.0f} GB. Crop the picture, or use the default method."
+        )
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Modules built on the CPU in this block draw their weights from `seed`, and leave no trace."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """In this block cuDNN keeps to the algorithms that give the same bytes every time."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = True, False
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = before
+
+
+def step_decay(factor: float, *milestones: float) -> Callable[[float], float]:
+    """A schedule that multiplies the rate by `factor` at each of some fractions of the fit."""
+    return lambda done: factor ** sum(done >= milestone for milestone in milestones)
+
+
+@torch.enable_grad()
+def fit(
+    model: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    loss: Loss,
+    *,
+    steps: int,
+    schedule: Callable[[float], float],
+    seed: int = 0,
+    report: Reporter = SILENT,
+    converged: Callable[[Sequence[float]], bool] | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> list[float]:
+    """Train `model` in place, and return the loss at each step.
+
+    Parameters
+    ----------
+    model
+        Holds, as parameters and buffers, all that one step hands to the next. With `loss` drawing
+        only from the generator that it is given, a resumed fit then ends on the same bytes.
+    schedule
+        From the fraction of `steps` done to a factor on the optimiser's rates.
+    converged
+        Sees the losses so far before each round, and ends the fit by returning True.
+    checkpoint
+        Resumed if it exists; written at the start, now and then, and however the fit ends.
+    """
+    rates = [group["lr"] for group in optimiser.param_groups]
+    losses: list[float] = []
+    parameters = list(model.parameters())
+    device = parameters[0].device
+    length = 1 if device.type == "cpu" else ROUND
+    with _kept(checkpoint, model, optimiser, losses) as keep:
+        clock = [time.monotonic()]
+        unread: list[Tensor] = []
+        for step in range(len(losses), steps):
+            if not unread and converged is not None and converged(losses):
+                break
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * schedule(step / steps)
+            optimiser.zero_grad()
+            value, kernel = loss(step, _generator(seed, step, device))
+            value.backward()
+            optimiser.step()
+            unread.append(value.detach())
+            note = None
+            if len(unread) == length or step == steps - 1:
+                losses.extend(torch.stack(unread).tolist())
+                unread.clear()
+                if not math.isfinite(losses[-1] + nn.utils.get_total_norm(parameters).item()):
+                    raise InputError(f"The fit diverged at step {step + 1}. Try another seed.")
+                keep()
+                clock.append(time.monotonic())
+                note = _forecast(clock, length, steps - step - 1)
+            report((step + 1) / steps, kernel, note)
+    report(1.0)
+    return losses
+
+
+def _generator(seed: int, step: int, device: torch.device) -> torch.Generator:
+    (state,) = np.random.SeedSequence([seed % 2**64, step]).generate_state(1)
+    return torch.Generator(device).manual_seed(int(state))
+
+
+def _forecast(clock: Sequence[float], length: int, remaining: int) -> str | None:
+    """Once, after a long fit's first rounds of `length` steps: how long the rest will take."""
+    if len(clock) != TIMED_ROUNDS + 1:
+        return None
+    seconds = (clock[-1] - clock[1]) / ((TIMED_ROUNDS - 1) * length) * remaining
+    if seconds < LONG_FIT_SECONDS:
+        return None
+    span = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
+    return f"The remaining {remaining:,} steps will take about {span} on this device."
+
+
+@contextmanager
+def _kept(
+    checkpoint: Checkpoint | None,
+    model: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    losses: list[float],
+) -> Iterator[Callable[[], None]]:
+    """Resume from the checkpoint, and give a function to call after each whole round."""
+    if checkpoint is None:
+        yield lambda: None
+        return
+    if checkpoint.path.exists():
+        saved = checkpoint.load()
+        model.load_state_dict(saved["model"])
+        optimiser.load_state_dict(saved["optimiser"])
+        losses.extend(saved["losses"])
+    state: dict[str, Any] = {}
+    saved_at = -math.inf
+
+    def keep() -> None:
+        # A copy, since Ctrl-C can land in the middle of a step and leave the live state torn.
+        nonlocal state, saved_at
+        live = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
+        state = copy.deepcopy(live) | {"losses": losses.copy()}
+        if time.monotonic() - saved_at > SAVE_EVERY_SECONDS:
+            checkpoint.save(state)
+            saved_at = time.monotonic()
+
+    keep()
+    try:
+        yield keep
+    finally:
+        checkpoint.save(state)
