@@ -1,7 +1,9 @@
 """A picture file in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,25 @@ Pixels = NDArray[Any]
 
 #: Pixels in one file, over all its pages. More than twice the largest camera sensor.
 MAX_PIXELS = 500_000_000
+#: The channels that count as one pixel against that limit: colour and alpha.
+_PIXEL_CHANNELS = 4
+
+
+class Place(NamedTuple):
+    """Where a page lies: in which of the file's images, and how far along each axis."""
+
+    image: int = 0
+    time: int = 0
+    channel: int = 0
+    unknown: int = 0
+    z: int = 0
+
+
+class Mosaic(NamedTuple):
+    """A Bayer sensor: its top left cell, such as "RGGB", and each page's rows and columns on it."""
+
+    pattern: str
+    shapes: tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -37,7 +58,13 @@ class Metadata:
     premultiplied
         Whether the file's colours were multiplied by alpha. Those of the pages never are.
     photometric
-        For a TIFF of grey samples, 0 if zero stood for white and 1 if for black.
+        TIFF's code for what the samples mean, where they are not RGB and the result keeps it.
+    tiff_tags
+        Tags that only a TIFF can hold, such as ImageJ's colour tables.
+    lab
+        The upright pages of a Lab TIFF as they were stored. The picture's own are sRGB.
+    history
+        Lines that say how the pages were made.
     """
 
     icc: bytes = b""
@@ -49,6 +76,9 @@ class Metadata:
     bits: int | None = None
     premultiplied: bool = False
     photometric: int | None = None
+    tiff_tags: Tags = field(default_factory=dict)
+    lab: tuple[Pixels, ...] = ()
+    history: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,6 +97,13 @@ class Picture:
         What the file holds that no result made from it will, in plain words.
     recording
         What the file declares about its values, for `unblur.deblur`.
+    places
+        Where each page lies in time, depth and channel. Empty if the file does not say.
+    mosaic
+        Set if the pages' channels are the four sites of a Bayer mosaic, at half its size.
+    copyable
+        Whether a copy of the file can serve as a result with the same pixels. Not if it points to
+        other files, or is packed.
     """
 
     pages: tuple[Pixels, ...]
@@ -75,6 +112,31 @@ class Picture:
     metadata: Metadata = field(default_factory=Metadata)
     dropped: tuple[str, ...] = ()
     recording: Recording = field(default_factory=Recording)
+    places: tuple[Place, ...] = ()
+    mosaic: Mosaic | None = None
+    copyable: bool = True
+
+    @property
+    def arrangement(self) -> tuple[Place, ...]:
+        """`places`, or else each page's place on one unknown axis."""
+        return self.places or grid([("unknown", len(self.pages))])
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """Along which of "image", "time", "channel", "unknown" and "z" the pages differ."""
+        columns = zip(Place._fields, zip(*self.arrangement, strict=True), strict=False)
+        return tuple(axis for axis, column in columns if len(set(column)) > 1)
+
+
+def grid(axes: Sequence[tuple[str, int]], image: int = 0) -> tuple[Place, ...]:
+    """The places of pages that fill these named axes, of which the last runs fastest."""
+    places = []
+    for indices in product(*(range(size) for _, size in axes)):
+        place = {"image": image}
+        for (axis, size), index in zip(axes, indices, strict=True):
+            place[axis] = place.get(axis, 0) * size + index  # axes of one kind count as one
+        places.append(Place(**place))
+    return tuple(places)
 
 
 def upright(stored: Pixels, orientation: int) -> Pixels:
@@ -97,7 +159,9 @@ def cast(values: Pixels, dtype: np.dtype[Any]) -> Pixels:
     """Floats in another dtype on the same scale, rounded and clipped if it is an integer."""
     if dtype.kind in "iu":
         limits = np.iinfo(dtype.name)
-        values = np.clip(np.rint(np.nan_to_num(values)), limits.min, limits.max)
+        # The largest 64-bit integers round up as floats, and would wrap round.
+        top = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
+        values = np.clip(np.rint(np.nan_to_num(values)), limits.min, top)
     return values.astype(dtype)
 
 
@@ -117,6 +181,12 @@ def over(page: Pixels, ground: float) -> Pixels:
 def widened(page: Pixels, bits: int) -> Pixels:
     """Values of `bits` bits on the 16-bit scale, so that white and opaque stay so."""
     return page << (16 - bits) | page >> (2 * bits - 16)
+
+
+def counted_pixels(shape: Sequence[int]) -> int:
+    """What a (height, width, channels) page counts against the limit on pixels."""
+    height, width, channels = shape
+    return height * width * max(channels, _PIXEL_CHANNELS) // _PIXEL_CHANNELS
 
 
 def check_size(pixels: int, max_pixels: int) -> None:
