@@ -1,0 +1,156 @@
+"""Pixels that are not picture: empty margins, and spikes that no lens could have drawn."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from unblur.observe.margins import empty_margins
+
+# A picture's own sharpness is this quantile of its curvature, read at about this many places.
+DETAIL_QUANTILE, DETAIL_PLACES = 0.99, 8192
+# A spike is this many times higher than that curvature.
+OVER_DETAIL = 4.0
+# Where over this share of the pixels are as sharp as spikes, they are the picture's own detail.
+MOST_SUSPECTS = 0.1
+# The product of two opposite neighbours over the square of the pixel between them. A Gaussian of
+# full width w at half maximum has 2 ** (-8 / w**2) everywhere, which is 0.085 for 1.5 px.
+MOST_SPILL = 0.016
+# Shares of a spike's height: what is back on the ground; what belongs to the same cluster; and
+# the faintest skirt that gives a clipped star away.
+GROUND, CLUSTER, SKIRT = 0.15, 0.25, 0.01
+# In standard deviations of the ground: what stands out of it, and the least height of a cluster.
+STANDS_OUT, CLUSTER_HEIGHT = 5.0, 40.0
+# Clipping hides a star's skirts, so there a spike must cover this share of the picture's range.
+OVER_CLIPPED = 0.5
+# Pixels each way. The first follows a curved ground, and the second sees round a 3x3 cluster.
+REACHES = 2, 3
+# Memory: pixels screened at once, and suspects examined at once.
+BAND, BATCH = 2**19, 2**14
+
+
+def faulty_pixels(values: Tensor, observed: Tensor) -> Tensor:
+    """Hot and dead pixels, cosmic-ray tracks, black bars and the empty edges of a stack.
+
+    Parameters
+    ----------
+    values
+        (channels, H, W) or (channels, D, H, W), in any units.
+    observed
+        Bool, of the spatial shape: False where a pixel is already known to be missing.
+
+    Returns
+    -------
+    Bool, of the spatial shape: True where an observed pixel is faulty in any channel.
+    """
+    seen = observed.reshape(-1, *observed.shape[-2:])
+    channels = values.reshape(len(values), *seen.shape)
+    faulty = torch.zeros_like(seen)
+    for depth, plane in enumerate(faulty):
+        plane |= empty_margins(channels[:, depth], seen[depth])
+    picture = seen & ~faulty
+    for planes in channels:
+        faulty[_spikes(planes, picture).unbind(1)] = True
+    return faulty.logical_and_(seen).reshape(observed.shape)
+
+
+def _spikes(planes: Tensor, seen: Tensor) -> Tensor:
+    """(n, 3): the places of the spikes, up or down, in one channel's (D, H, W) planes.
+
+    As in van Dokkum's L.A.Cosmic (PASP 113, 2001), a fault is known by edges that are sharper
+    than the optics allow, and takes in the neighbours that stand out with it.
+    """
+    order = torch.arange(min(DETAIL_PLACES, planes.numel()), device=planes.device)
+    # Steps of the golden ratio spread evenly, and fall in with no pattern of rows or columns.
+    stride = round(planes.numel() * (5**0.5 - 1) / 2)
+    while math.gcd(stride, planes.numel()) > 1:
+        stride += 1
+    sample = torch.stack(torch.unravel_index(order * stride % planes.numel(), planes.shape), 1)
+    found = [sample[:0]]
+    patches = _patches(planes, seen, sample, 2)
+    known = patches[patches.isfinite()]
+    if len(known) == 0:
+        return found[0]
+    darkest, brightest = known.aminmax()
+    least = OVER_DETAIL * _detail(patches)
+    suspects = _suspects(planes, seen, least)
+    for places in suspects.split(BATCH):
+        for reach in REACHES:
+            patches = _patches(planes, seen, places, reach)
+            which, *offsets = _spike_pixels(patches, least, darkest, brightest).nonzero().unbind(1)
+            found.append(places[which] + pad(torch.stack(offsets, 1) - 1, (1, 0)))
+    return torch.cat(found)
+
+
+def _patches(planes: Tensor, seen: Tensor, places: Tensor, reach: int) -> Tensor:
+    """(n, side, side): the pixels round each place, with NaN where there are none."""
+    depth, row, column = places.T[..., None, None]
+    steps = torch.arange(-reach, reach + 1, device=planes.device)
+    rows, columns = row + steps[:, None], column + steps
+    index = depth, rows.clamp(0, planes.shape[1] - 1), columns.clamp(0, planes.shape[2] - 1)
+    return planes[index].where(seen[index] & (index[1] == rows) & (index[2] == columns), math.nan)
+
+
+def _detail(patches: Tensor) -> Tensor:
+    """A high quantile of the second differences in 5x5 patches, once a median has removed spikes."""
+    calm = patches.unfold(1, 3, 1).unfold(2, 3, 1).flatten(3).nanmedian(3).values
+    down, across = (line.diff(n=2).abs() for line in (calm[:, :, 1], calm[:, 1]))
+    return torch.maximum(down, across).nanquantile(DETAIL_QUANTILE)
+
+
+def _suspects(planes: Tensor, seen: Tensor, least: Tensor) -> Tensor:
+    """(n, 3): the places whose second difference, down or across, is over `least`."""
+    height, width = planes.shape[1:]
+    found, count, rows = [], 0, max(BAND // width, 1)
+    for depth, plane in enumerate(planes):
+        for top in range(0, height, rows):
+            margins = 1, 1, int(top == 0), int(top + rows >= height)
+            band = pad(plane[None, max(top - 1, 0) : top + rows + 1], margins, "replicate")[0]
+            middle = band[1:-1, 1:-1]
+            down = (band[:-2, 1:-1] + band[2:, 1:-1]).sub_(middle, alpha=2).abs_()
+            across = (band[1:-1, :-2] + band[1:-1, 2:]).sub_(middle, alpha=2).abs_()
+            sharp = (torch.fmax(down, across) > least) & seen[depth, top : top + rows]
+            places = pad(sharp.nonzero(), (1, 0), value=depth)
+            places[:, 1] += top
+            found.append(places)
+            count += len(places)
+            if count > MOST_SUSPECTS * planes.numel():
+                return places[:0]
+    return torch.cat(found)
+
+
+def _spike_pixels(patches: Tensor, least: Tensor, darkest: Tensor, brightest: Tensor) -> Tensor:
+    """(n, 3, 3): which of each patch's middle pixels belong to a spike at its very middle."""
+    reach = patches.shape[1] // 2
+    steps = torch.arange(-reach, reach + 1, device=patches.device)
+    slope = _median(patches.diff(dim=1)) * steps[:, None] + _median(patches.diff(dim=2)) * steps
+    ground = _median(patches - slope)
+    relief = patches - slope - ground
+    height = relief[:, reach, reach, None, None]
+    relief = relief / height
+    roughness = 1.4826 * _median(relief.abs()).flatten()
+    clipped = (ground <= darkest) | (ground >= brightest)
+    high = height.abs() > torch.where(clipped, OVER_CLIPPED * (brightest - darkest), 0).fmax(least)
+
+    thin = bounded = torch.zeros_like(high.flatten())
+    for line, stored in (
+        (relief[:, reach], patches[:, reach]),
+        (relief.mT[:, reach], patches.mT[:, reach]),
+    ):
+        ends = ~(line[:, [0, -1]].abs() > GROUND).any(1)
+        sides = line[:, [reach - 1, reach + 1]].abs()
+        flat_top = (stored[:, [reach - 1, reach + 1]] == stored[:, reach, None]).any(1)
+        narrow = (sides + roughness[:, None]).prod(1) < MOST_SPILL
+        thin = thin | (ends & narrow & (sides.amax(1) <= 1) & ~flat_top)
+        bounded = bounded | ends
+    floor = (STANDS_OUT * roughness).clamp_min(SKIRT)[:, None, None]
+    skirted = ((relief.abs() > floor) & (relief < CLUSTER)).flatten(1).any(1)
+    cluster = bounded & ~skirted & (CLUSTER_HEIGHT * roughness < 1)
+    middle = slice(reach - 1, reach + 2)
+    return high & (thin | cluster)[:, None, None] & (relief[:, middle, middle] > floor)
+
+
+def _median(patches: Tensor) -> Tensor:
+    """(n, 1, 1), of the values that are there."""
+    return patches.flatten(1).nanmedian(1).values[:, None, None]
