@@ -104,5 +104,6 @@ def test_never_overwrites_a_file_that_is_no_checkpoint(tmp_path, content):
 
 
 def test_an_unwritable_checkpoint_fails_before_the_first_step(tmp_path):
-    with pytest.raises(InputError, match="Cannot write"):
-        train(checkpoint=checkpoint_at(tmp_path / "missing" / "fit.pt"), interrupt_at=0)
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="cannot write"):
+        train(checkpoint=checkpoint_at(tmp_path / "file" / "fit.pt"), interrupt_at=0)

@@ -13,9 +13,9 @@ import numpy as np
 
 import unblur
 from unblur import files
+from unblur.disk import check_writable
 from unblur.errors import Cancelled, InputError
 from unblur.files.access import check_format
-from unblur.files.disk import check_writable
 from unblur.files.kernels import check_kernel_name
 from unblur.files.picture import Picture, Pixels
 from unblur.progress import Progress, Reporter

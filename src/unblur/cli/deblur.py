@@ -18,9 +18,10 @@ from unblur.batch.pool import run_here
 from unblur.cli.display import Display
 from unblur.cli.settings import describe_settings, parse_gamma, parse_settings
 from unblur.cli.terminal import say
+from unblur.disk import check_writable
 from unblur.errors import InputError
-from unblur.files.disk import check_writable, remove_leftovers
 from unblur.files.picture import Pixels
+from unblur.leftovers import remove_leftovers
 from unblur.report import Entry, write_index
 from unblur.result import Region
 from unblur.settings import METHODS
@@ -236,7 +237,7 @@ def _carry_out(
         raise
     finally:
         skipped = [outcome.job for outcome in work.settled]
-        remove_leftovers(target for job in (*pending, *skipped) for target in job.targets)
+        remove_leftovers(target.parent for job in (*pending, *skipped) for target in job.targets)
     if work.index:
         write_index(work.index, entries)
     if work.batch:

@@ -1,14 +1,17 @@
 """Picture and kernel files: only the blur may change between reading one and writing it."""
 
+from unblur.disk import atomic
 from unblur.files.access import read, write
-from unblur.files.disk import atomic
 from unblur.files.kernels import read_kernel, read_kernels, write_kernel, write_kernels
 from unblur.files.picture import MAX_PIXELS, Metadata, Picture
+from unblur.files.stack import ZStack, as_pages, z_stacks
 
 __all__ = [
     "MAX_PIXELS",
     "Metadata",
     "Picture",
+    "ZStack",
+    "as_pages",
     "atomic",
     "read",
     "read_kernel",
@@ -16,4 +19,5 @@ __all__ = [
     "write",
     "write_kernel",
     "write_kernels",
+    "z_stacks",
 ]

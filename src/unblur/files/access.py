@@ -8,10 +8,10 @@ from types import ModuleType
 
 import numpy as np
 
+from unblur.disk import atomic
 from unblur.errors import InputError
 from unblur.files import oiio
 from unblur.files.convert import fitted
-from unblur.files.disk import atomic
 from unblur.files.formats import FORMATS, check_fits, format_named, identify
 from unblur.files.picture import MAX_PIXELS, Picture, Pixels
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from unblur.disk import atomic
 from unblur.errors import InputError
 from unblur.files.access import read, write
-from unblur.files.disk import atomic
 from unblur.files.formats import FORMATS, format_named
 from unblur.files.picture import Picture, Pixels, cast, full_scale
 

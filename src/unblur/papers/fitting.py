@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from unblur.disk import atomic
 from unblur.errors import InputError
 from unblur.papers.task import Task
 from unblur.progress import SILENT, Reporter
@@ -63,13 +64,8 @@ class Checkpoint:
 
     def save(self, state: dict[str, Any]) -> None:
         """Replace the file in one move, so that it is never half written."""
-        partial = self.path.with_name(f".{self.path.name}.partial")
-        try:
-            with partial.open("wb") as file:
-                torch.save({**state, "identity": self.identity}, file)
-            partial.replace(self.path)
-        except OSError as error:
-            raise InputError(f"Cannot write {self.path}: {error.strerror}.") from error
+        with atomic(self.path) as draft, draft.open("wb") as file:
+            torch.save({**state, "identity": self.identity}, file)
 
 
 def check_memory(needed: float) -> None:

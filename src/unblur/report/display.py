@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import base64
 import math
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unblur.disk import scratch
 from unblur.files import Metadata, Picture, write
 from unblur.files.picture import Pixels, full_scale
 
@@ -101,8 +100,8 @@ def encode(shown: Shown, like: Picture | None = None, lossless: bool = True) -> 
     alpha = shown.shape[2] in (2, 4)
     kind = "png" if lossless or alpha else "jpeg"
     colours = Metadata(icc=like.metadata.icc, cicp=like.metadata.cicp) if like else Metadata()
-    with tempfile.TemporaryDirectory(prefix="unblur-") as folder:
-        path = Path(folder, f"shown.{kind}")
+    with scratch() as folder:
+        path = folder / f"shown.{kind}"
         write(path, [shown], Picture((), alpha, metadata=colours))
         return path.read_bytes(), f"image/{kind}"
 
