@@ -25,8 +25,9 @@ OUTSKIRTS = 0.6
 # Across the outskirts, wings that fall as 1 / r or faster lose more than this share of their
 # level, and a broad PSF that was cut off early loses more than this share of its height.
 WINGS_FALL, BODY_FALL = 0.3, 0.05
-# A background with less than this share of the light does no harm.
-LEAST_BACKGROUND = 0.05
+# A background with less than this share of the light does no harm. A PSF that already sums to 1
+# may be an estimate with a floor of its own, and is allowed the second.
+LEAST_BACKGROUND, LEAST_SCALED_BACKGROUND = 0.05, 0.3
 # A camera's noise is as large between neighbours as across the outskirts; a scene is not.
 MOST_UNEVENNESS = 2.0
 # In standard deviations of the noise: light for certain, and its faintest skirts.
@@ -34,14 +35,15 @@ CERTAIN, FAINT = 6.0, 2.0
 LEAST_PEAK = 10.0  # standard deviations of the noise
 SMOOTHING = 1.5  # pixels, to see the skirts through the noise
 
-# The light's mean squared distance from the corners, over that from the middle. Below the first
-# it is in FFT order; below the second too if the corner is bright and the middle dark. A ring or
-# a vibration that fills its array has 0.45, and a box has 1.
-PLAINLY_WRAPPED, WRAPPED = 0.2, 0.7
-# Shares of the peak: light that runs on across the array's edge, and a dark middle.
-SEAM, DARK = 0.03, 0.1
-# A PSF with this share of its light in the outer quarter of every side lies in a corner.
-CORNERED = 0.95
+# In FFT order the light runs on across the array's edge, with at least this share of the brightest
+# line's, and stops across the middle.
+SEAM = 0.01
+# The light across the middle over that across the edge. Under the first it has stopped; a
+# vibration that fills its array has about 0.2. A PSF that was cut off early has up to the second,
+# and is known by its peak in the corner.
+STOPPED, FADED = 0.05, 0.7
+# A PSF with this share of its light in an outer quarter, up to the very edge, has no clear origin.
+LOPSIDED = 0.95
 
 LEAST_PHOTO_SIDE = 16  # pixels
 # A photo lights over this share of its array, or over this many pixels.
@@ -60,7 +62,9 @@ def clean_kernel(given: Any) -> Tensor:
     Its origin stays at ``n // 2``. A camera's offset and noise are taken off, and FFT order is
     undone. Anything else that is no blur raises `InputError`.
     """
-    values = _without_background(_as_array(given))
+    values = _as_array(given)
+    scaled = bool(np.isclose(values.sum(), 1, 0, 1e-5) and values.min() >= 0)
+    values = _without_background(values / np.abs(values).max(), scaled)
     positive = values.clip(min=0)
     if (positive - values).sum() > MOST_NEGATIVE_SHARE * positive.sum():
         raise InputError("The kernel is too negative to be a blur.")
@@ -70,16 +74,16 @@ def clean_kernel(given: Any) -> Tensor:
             "The kernel looks like a photo, not a blur: it has detail out to its edges. "
             "Give the picture of one point of light, on a dark ground."
         )
-    if _is_cornered(psf):
+    if _is_at_an_edge(psf):
         raise InputError(
-            "The kernel's light is all in one corner, so its origin is unclear. "
+            "The kernel's light is all at one edge or corner, so its origin is unclear. "
             "Put the origin in the middle of the array."
         )
     return torch.from_numpy(np.pad(psf / psf.sum(), [(0, 1 - n % 2) for n in psf.shape])).float()
 
 
 def _as_array(given: Any) -> Array:
-    """Finite, with 2 or 3 axes, and at most 1 in size."""
+    """Finite, with 2 or 3 axes."""
     try:
         if isinstance(given, Tensor):
             given = (given.cpu().double() if given.is_floating_point() else given).numpy(force=True)
@@ -94,20 +98,24 @@ def _as_array(given: Any) -> Array:
         raise InputError("The kernel holds NaN or infinite values.")
     if values.max() <= 0:
         raise InputError("The kernel has no positive values.")
-    values /= np.abs(values).max()
     return values
 
 
-def _without_background(values: Array) -> Array:
-    """Less a level background and its noise, if there is one. Wings are not level, and stay."""
+def _without_background(values: Array, scaled: bool) -> Array:
+    """Less a level background and its noise, if there is one. Wings are not level, and stay.
+
+    `scaled` says that the values summed to 1 as they were given.
+    """
     if min(values.shape[-2:]) < LEAST_SIDE:
         return values
     smooth = ndimage.gaussian_filter(values, SMOOTHING, mode="wrap")
     near, far = _outskirts(smooth)
     level, height = np.median(values[far]), values.max() - np.median(values[far])
-    if values[far].clip(min=0).mean() < LEAST_BACKGROUND * values.clip(min=0).mean():
-        return values
     noise = _deviation((values - np.roll(values, 1, -1))[far]) / 2**0.5
+    # Noise counts by its dips, which faint wings do not have, and which clipping turns into light.
+    share = (level + (level - values[far]).clip(min=0).mean()) / values.clip(min=0).mean()
+    if abs(share) < (LEAST_SCALED_BACKGROUND if scaled else LEAST_BACKGROUND):
+        return values
     smooth_noise = noise / (2 * np.pi**0.5 * SMOOTHING) ** (values.ndim / 2)
     fall = abs(np.median(values[near]) - level)
     chance = 2 * FAINT * noise / far.sum() ** 0.5
@@ -119,9 +127,11 @@ def _without_background(values: Array) -> Array:
     ):
         return values
     if height < LEAST_PEAK * noise:
+        if scaled:
+            return values
         raise InputError(
-            f"The kernel's peak is only {height / noise:.0f} times the noise of its background. "
-            "Give a brighter bead or star, or the mean of several."
+            f"The kernel's peak is only {height / noise:.0f} times the noise round it. "
+            "Give a brighter bead or star, or the mean of several, and not a photo."
         )
     certain, faint = (smooth - level > times * smooth_noise for times in (CERTAIN, FAINT))
     lit = ndimage.binary_propagation(certain, mask=faint)
@@ -131,7 +141,8 @@ def _without_background(values: Array) -> Array:
 def _outskirts(values: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The nearer and the farther half of what lies far from the peak, measured round the edges."""
     peak = np.unravel_index(values.argmax(), values.shape)
-    sides = zip(np.indices(values.shape, sparse=True), peak, values.shape, strict=True)
+    places = np.ix_(*(np.arange(n) for n in values.shape))
+    sides = zip(places, peak, values.shape, strict=True)
     *_, down, across = (
         abs((place - at + n // 2) % n - n // 2) / (n // 2) for place, at, n in sides
     )
@@ -151,19 +162,14 @@ def _unwrapped(psf: Array) -> Array:
     The origin may be at index -1 instead: `fftshift` in place of `ifftshift` puts it there on an
     odd side, and so does turning a FITS file upright.
     """
-    ratios = {axis: _wrapping(psf, axis) for axis in range(-psf.ndim, 0) if psf.shape[axis] > 2}
-    axes = [axis for axis, ratio in ratios.items() if ratio < WRAPPED]
     # Two points are a double image, even at opposite edges.
-    if not axes or np.count_nonzero(psf) == 2:
+    if np.count_nonzero(psf) == 2:
         return psf
-    if any(ratios.get(axis, 1) > 1 / WRAPPED for axis in (-2, -1)):
-        return psf
-    seam = max(np.minimum(psf.take(0, axis).max(), psf.take(-1, axis).max()) for axis in axes)
-    moved = np.fft.fftshift(psf, axes)
+    axes = [axis for axis in range(psf.ndim) if psf.shape[axis] > 2 and _is_hollow(psf, axis)]
+    moved = np.fft.fftshift(psf, axes) if axes else psf
     middle = tuple(n // 2 for n in psf.shape)
-    hollow = psf[middle] < DARK * psf.max() and moved[middle] > psf.max() / 2
-    plain = np.mean([ratios[axis] for axis in axes]) < PLAINLY_WRAPPED
-    if seam < SEAM * psf.max() or not (plain or hollow):
+    peaked = psf[middle] < STOPPED * psf.max() and moved[middle] > psf.max() / 2
+    if not any(_wraps(psf, axis, FADED if peaked else STOPPED) for axis in axes):
         return psf
     peak, centre = np.unravel_index(moved.argmax(), psf.shape), ndimage.center_of_mass(moved)
     for axis in axes:
@@ -172,21 +178,37 @@ def _unwrapped(psf: Array) -> Array:
     return moved
 
 
-def _wrapping(psf: Array, axis: int) -> float:
-    """Along one axis, the light's mean squared distance from the ends over that from the middle."""
-    side = psf.shape[axis]
-    light = np.moveaxis(psf, axis, 0).reshape(side, -1).sum(1)
-    distance = abs(np.arange(side) - (side - 1) / 2)
-    return float(light @ (distance.max() - distance) ** 2 / (light @ distance**2 + 1e-30))
+def _profile(psf: Array, axis: int) -> Array:
+    """The light at each index along one axis."""
+    return np.moveaxis(psf, axis, 0).reshape(psf.shape[axis], -1).sum(1)
 
 
-def _is_cornered(psf: Array) -> bool:
-    if min(psf.shape[-2:]) <= LEAST_SIDE:
-        return False
-    plane = psf.reshape(-1, *psf.shape[-2:]).sum(0)
-    rows, columns = (n // 4 for n in plane.shape)
-    corners = (np.flip(plane, axes)[:rows, :columns] for axes in ((), 0, 1, (0, 1)))
-    return bool(max(corner.sum() for corner in corners) > CORNERED * plane.sum())
+def _is_hollow(psf: Array, axis: int) -> bool:
+    """Whether the middle of an axis is dimmer than its ends."""
+    # Squared, because every plane of a microscope's PSF holds the same light.
+    light = _profile(psf**2, axis)
+    return bool(light[len(light) // 2] < FADED * max(light[0], light[-1]))
+
+
+def _wraps(psf: Array, axis: int, most: float) -> bool:
+    """Whether light crosses from an axis's end to its start, and under `most` of that mid-way."""
+
+    def crossing(index: int) -> float:
+        lines = psf.take(index - 1, axis), psf.take(index, axis)
+        beside = (ndimage.maximum_filter(line, 3, mode="wrap") for line in lines[::-1])
+        return min(float(np.minimum(*pair).sum()) for pair in zip(lines, beside, strict=True))
+
+    edge, middle = crossing(0), crossing((psf.shape[axis] + 1) // 2)
+    return bool(edge > SEAM * _profile(psf, axis).max() and middle < most * edge)
+
+
+def _is_at_an_edge(psf: Array) -> bool:
+    profiles = [_profile(psf, axis) for axis in (-2, -1) if psf.shape[axis] > LEAST_SIDE]
+    return any(
+        light[0] > 0 and light[: len(light) // 4].sum() > LOPSIDED * light.sum()
+        for profile in profiles
+        for light in (profile, profile[::-1])
+    )
 
 
 def _is_photo(psf: Array) -> bool:

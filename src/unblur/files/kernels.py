@@ -9,6 +9,7 @@ from unblur.disk import atomic
 from unblur.errors import InputError
 from unblur.files.access import read, write
 from unblur.files.formats import FORMATS, format_named
+from unblur.files.mosaic import kernel_on_sensor, kernel_on_sites
 from unblur.files.picture import Picture, Pixels, cast, full_scale
 
 #: Far more than any kernel needs, and little enough to refuse a wrong file at once.
@@ -28,20 +29,27 @@ def read_kernel(path: Path | str, like: Picture | None = None) -> Pixels:
 def read_kernels(path: Path | str, like: Picture | None = None) -> list[Pixels]:
     """Each upright 2-D kernel in a file, on the file's own scale. Colours are averaged.
 
-    `like` is the picture that they are for. It matters for FITS: see `write_kernels`.
+    A picture that declares a tone curve is decoded; any other holds the light itself. The kernels
+    may be one for each page, or the planes of a 3-D PSF. `like` is the picture that they are for.
+    It matters for FITS (see `write_kernels`), and for a mosaic, whose kernels are resampled.
     """
     path = Path(path)
     if _is_array(path):
         kernels = [_in_row_order(kernel, like) for kernel in _read_array(path)]
     else:
         picture = read(path, _MAX_VALUES)
-        kernels = [_brightness(page, picture.alpha) for page in picture.pages]
-    for kernel in kernels:
-        if not np.isfinite(kernel).all():
-            raise InputError(f"cannot use the kernel {path}: it has NaN or infinite values")
-        if not kernel.sum() > 0:
-            cause = "its sum is not positive" if kernel.any() else "it is all zero"
-            raise InputError(f"cannot use the kernel {path}: {cause}")
+        kernels = [_light(page, picture) for page in picture.pages]
+    if not all(np.isfinite(kernel).all() for kernel in kernels):
+        raise InputError(f"cannot use the kernel {path}: it has NaN or infinite values")
+    # Of the whole file, since the outer planes of a 3-D PSF may be empty.
+    if not sum(kernel.sum() for kernel in kernels) > 0:
+        cause = "its sum is not positive" if any(map(np.any, kernels)) else "it is all zero"
+        raise InputError(f"cannot use the kernel {path}: {cause}")
+    if like and like.mosaic:
+        from unblur.blur.psf import clean_kernel
+
+        # Cleaned first, as resampling would hide an offset or FFT order.
+        return [kernel_on_sites(clean_kernel(kernel).numpy()) for kernel in kernels]
     return kernels
 
 
@@ -57,6 +65,8 @@ def write_kernels(path: Path | str, kernels: Sequence[Pixels], like: Picture | N
     The rows of a ``.npy`` for a FITS picture run bottom to top, as astropy's do for the picture.
     """
     path = Path(path)
+    if like and like.mosaic:
+        kernels = [kernel_on_sensor(kernel) for kernel in kernels]
     if all(np.array_equal(kernel, kernels[0]) for kernel in kernels):
         stack = np.array(kernels[:1], np.float32)
     else:
@@ -113,11 +123,28 @@ def _read_array(path: Path) -> list[Pixels]:
     return list(values) if values.ndim == 3 else [values]
 
 
-def _brightness(page: Pixels, alpha: bool) -> Pixels:
-    values = page.astype(np.float64)
-    if alpha:
-        values = values[..., :-1] * values[..., -1:] / full_scale(page.dtype)
-    return values.mean(2)
+def _light(page: Pixels, picture: Picture) -> Pixels:
+    colours = (page[..., :-1] if picture.alpha else page).astype(np.float64)
+    curve = picture.recording.curve
+    if curve not in (None, "linear") and not _is_saved_kernel(picture):
+        from unblur.blur.tone import ToneCurve
+
+        white, table = picture.recording.white or full_scale(page.dtype), ToneCurve.of(curve).table
+        colours = white * np.interp(colours, np.linspace(0, white, len(table)), table)
+    if picture.alpha:
+        colours *= page[..., -1:] / full_scale(page.dtype)
+    return colours.mean(2)
+
+
+def _is_saved_kernel(picture: Picture) -> bool:
+    """Whether `write_kernels` made this HEIC or AVIF, whose encoder calls any picture sRGB."""
+    page, metadata = picture.pages[0], picture.metadata
+    return (
+        picture.format in ("heic", "avif")
+        and picture.recording.curve == "srgb"
+        and not metadata.icc
+        and (metadata.bits, page.shape[2]) == (FORMATS[picture.format].max_bits, 1)
+    )
 
 
 def _in_row_order(kernel: Pixels, like: Picture | None) -> Pixels:

@@ -14,14 +14,21 @@ DETAIL_QUANTILE, DETAIL_PLACES = 0.99, 8192
 OVER_DETAIL = 4.0
 # Where over this share of the pixels are as sharp as spikes, they are the picture's own detail.
 MOST_SUSPECTS = 0.1
+# But this many are always looked at, so that a small picture may have hundreds of faults too.
+FEW_SUSPECTS = 10_000
 # The product of two opposite neighbours over the square of the pixel between them. A Gaussian of
 # full width w at half maximum has 2 ** (-8 / w**2) everywhere, which is 0.085 for 1.5 px.
 MOST_SPILL = 0.016
-# Shares of a spike's height: what is back on the ground; what belongs to the same cluster; and
-# the faintest skirt that gives a clipped star away.
-GROUND, CLUSTER, SKIRT = 0.15, 0.25, 0.01
+# Shares of a spike's height: what is back on the ground; what belongs to the same cluster, up to
+# its inverse; and the faintest skirt that gives a clipped star away.
+GROUND, CLUSTER, SKIRT = 0.15, 0.4, 0.01
+# How far two opposite neighbours stand over the next two, against how far a pixel stands over
+# them. It is 0.4 or more at the top of a star.
+MOST_SHOULDER = 0.17
 # In standard deviations of the ground: what stands out of it, and the least height of a cluster.
 STANDS_OUT, CLUSTER_HEIGHT = 5.0, 40.0
+# The mean of the pixels beside a cluster, as a share of its height. A star's is 0.085 or more.
+MOST_RIM = 0.03
 # Clipping hides a star's skirts, so there a spike must cover this share of the picture's range.
 OVER_CLIPPED = 0.5
 # Pixels each way. The first follows a curved ground, and the second sees round a 3x3 cluster.
@@ -93,7 +100,7 @@ def _patches(planes: Tensor, seen: Tensor, places: Tensor, reach: int) -> Tensor
 
 
 def _detail(patches: Tensor) -> Tensor:
-    """A high quantile of the second differences in 5x5 patches, once a median has removed spikes."""
+    """A high quantile of the second differences in 5x5 patches, with their spikes taken out."""
     calm = patches.unfold(1, 3, 1).unfold(2, 3, 1).flatten(3).nanmedian(3).values
     down, across = (line.diff(n=2).abs() for line in (calm[:, :, 1], calm[:, 1]))
     return torch.maximum(down, across).nanquantile(DETAIL_QUANTILE)
@@ -115,7 +122,7 @@ def _suspects(planes: Tensor, seen: Tensor, least: Tensor) -> Tensor:
             places[:, 1] += top
             found.append(places)
             count += len(places)
-            if count > MOST_SUSPECTS * planes.numel():
+            if count > max(MOST_SUSPECTS * planes.numel(), FEW_SUSPECTS):
                 return places[:0]
     return torch.cat(found)
 
@@ -145,10 +152,34 @@ def _spike_pixels(patches: Tensor, least: Tensor, darkest: Tensor, brightest: Te
         thin = thin | (ends & narrow & (sides.amax(1) <= 1) & ~flat_top)
         bounded = bounded | ends
     floor = (STANDS_OUT * roughness).clamp_min(SKIRT)[:, None, None]
-    skirted = ((relief.abs() > floor) & (relief < CLUSTER)).flatten(1).any(1)
-    cluster = bounded & ~skirted & (CLUSTER_HEIGHT * roughness < 1)
+    cluster = bounded & (CLUSTER_HEIGHT * roughness < 1) & _has_no_skirt(relief, floor)
     middle = slice(reach - 1, reach + 2)
-    return high & (thin | cluster)[:, None, None] & (relief[:, middle, middle] > floor)
+    pixels = (thin | cluster)[:, None, None] & (relief[:, middle, middle] > floor)
+    pixels[:, 1, 1] |= _is_alone(patches, least)
+    return high & pixels
+
+
+def _is_alone(patches: Tensor, least: Tensor) -> Tensor:
+    """(n,): whether the middle pixel stands over or under all its neighbours, and lifts none.
+
+    This needs no plane for a ground, so it holds on a blurred edge too.
+    """
+    reach = patches.shape[1] // 2
+    relief = patches - patches[:, reach, reach, None, None]
+    around = relief[:, reach - 1 : reach + 2, reach - 1 : reach + 2].flatten(1)
+    clear = torch.maximum((around > least / 2).sum(1), (around < -least / 2).sum(1)) == 8
+    lines = torch.stack([relief[:, reach], relief.mT[:, reach]], 1)
+    near, far = (lines[..., reach - step] + lines[..., reach + step] for step in (1, 2))
+    return clear & ((near - far).abs() < MOST_SHOULDER * near.abs()).all(1)
+
+
+def _has_no_skirt(relief: Tensor, floor: Tensor) -> Tensor:
+    """(n,): whether each patch holds only ground and pixels about as high as its middle one."""
+    members = (relief > CLUSTER) & (relief < 1 / CLUSTER)
+    wide = pad(members, (1, 1, 1, 1))
+    beside = wide[:, :-2, 1:-1] | wide[:, 2:, 1:-1] | wide[:, 1:-1, :-2] | wide[:, 1:-1, 2:]
+    rim = relief.where(beside & ~members, math.nan).nanmean((1, 2))
+    return (rim.abs() < MOST_RIM) & ~((relief.abs() > floor) & ~members).flatten(1).any(1)
 
 
 def _median(patches: Tensor) -> Tensor:

@@ -13,8 +13,8 @@ from torch import Tensor
 # Pixels: the shortest edge of a margin, and the narrowest picture between margins.
 LEAST_EDGE = 8
 SAMPLE_SIDE = 128  # pixels a side, from which the picture's range is read
-# The range runs between this quantile and its opposite, so that hot pixels do not set it.
-RANGE_QUANTILE = 0.01
+# The range runs between this quantile and its opposite, so that stars do not set it.
+RANGE_QUANTILE = 0.05
 # Shares of the range: the brightest fill, as video's 16 of 255 is; the least step from fill to
 # picture; and the mean unevenness of a bar.
 DARK, LEAST_STEP, UNEVEN = 0.15, 0.03, 0.002
@@ -23,6 +23,8 @@ DARK, LEAST_STEP, UNEVEN = 0.15, 0.03, 0.002
 ABRUPT, INSIDE = 0.85, 4
 # JPEG rings this many pixels into a bar. As shares of the step, the ringing's mean and its most.
 RINGING_REACH, RINGING, MOST_RINGING = 16, 0.12, 1.0
+# The share of a line's length that its light would fill if it were even, just after a bar.
+BREADTH = 0.15
 # The picture touches this share of a slanted edge's whole line through the frame.
 CONTACT = 0.5
 # A fill that is no value of the picture may have any outline, up to this share of the frame.
@@ -56,15 +58,18 @@ def empty_margins(planes: Tensor, observed: Tensor) -> Tensor:
     light.abs_()
     for lines, flags in ((light, margins), (light.T, margins.T)):
         means, peaks = lines.mean(1), lines.amax(1)
-        flags[: _bar(means, peaks, span)] = True
-        flags[len(flags) - _bar(means.flip(0), peaks.flip(0), span) :] = True
-    lit = light > 0
-    _mark_wedges(margins, light, lit, span)
-    # Far below the picture, or exactly 0 amid noise of both signs: no clipping gives either.
-    apart = low > DARK * span or (fill == 0 and low < -LEAST_STEP * span)
-    if apart and lit.count_nonzero() > (1 - MOST_RAGGED) * observed.count_nonzero():
-        _mark_runs(margins, lit)
-        _mark_runs(margins.T, lit.T)
+        order = torch.arange(len(lines), device=lines.device)
+        for inwards in (order, order.flip(0)):
+            width = _bar(means[inwards], peaks[inwards], span)
+            if _is_broad(lines[inwards[width : width + LEAST_EDGE]]):
+                flags[inwards[:width]] = True
+    lit = (light > 0) & ~margins
+    margins |= _wedges(light, lit, span)
+    # No clipping leaves exactly 0 amid noise of both signs, or a fill far below all else.
+    signed = fill == 0 and low < -LEAST_STEP * span
+    mostly_lit = lit.count_nonzero() > (1 - MOST_RAGGED) * observed.count_nonzero()
+    if signed or (low > DARK * span and mostly_lit):
+        margins |= _ragged(light, lit, signed) | _ragged(light.T, lit.T, signed).T
     return margins
 
 
@@ -95,6 +100,12 @@ def _bar(means: Tensor, peaks: Tensor, span: float) -> int:
     return width + int(means[width] < ABRUPT * means[width + 1])
 
 
+def _is_broad(lines: Tensor) -> bool:
+    """Whether the first lines after a bar are lit far and wide, unlike an object on black."""
+    shares = lines.sum(1).square() / lines.square().sum(1) / lines.shape[1]
+    return len(lines) == LEAST_EDGE and bool((shares > BREADTH).all())
+
+
 def _runs(lit: Tensor) -> tuple[Tensor, Tensor]:
     """How many unlit pixels each row has at its start, and at its end."""
     ends = (each.max(1) for each in (lit, lit.flip(1)))
@@ -102,22 +113,30 @@ def _runs(lit: Tensor) -> tuple[Tensor, Tensor]:
     return first, last
 
 
-def _mark_runs(margins: Tensor, lit: Tensor) -> None:
-    """Mark the long unlit runs at the ends of the rows."""
+def _ragged(light: Tensor, lit: Tensor, certain: bool) -> Tensor:
+    """The long unlit runs at the ends of the rows, if they are `certain` or end abruptly."""
+    width = lit.shape[1]
     first, last = (run.where(run >= LEAST_EDGE, 0)[:, None] for run in _runs(lit))
-    columns = torch.arange(lit.shape[1], device=lit.device)
-    margins |= (columns < first) | (columns >= lit.shape[1] - last)
+    runs = torch.cat([first, last], 1)
+    ending = (runs > 0) & (runs < width - INSIDE)
+    edge, inside = (
+        light.gather(1, torch.cat([first + n, width - 1 - last - n], 1) % width)[ending].median()
+        for n in (0, INSIDE)
+    )
+    columns = torch.arange(width, device=lit.device)
+    return ((columns < first) | (columns >= width - last)) & (certain | (edge > ABRUPT * inside))
 
 
-def _mark_wedges(margins: Tensor, light: Tensor, lit: Tensor, span: float) -> None:
-    """Mark what lies beyond each slanted side of the picture's convex hull that is a cut."""
-    height, width = lit.shape
+def _wedges(light: Tensor, lit: Tensor, span: float) -> Tensor:
+    """What lies beyond each slanted side of the picture's convex hull that is a cut."""
+    beyond = torch.zeros_like(lit)
+    width = lit.shape[1]
     first, last = _runs(lit)
     rows, columns = (torch.arange(side, device=lit.device) for side in lit.shape)
     ends = torch.cat([torch.stack([rows, each], 1) for each in (first, width - 1 - last)])
     ends = ends[(first < width).repeat(2)].cpu().double()
     if len(ends) < 2 * LEAST_EDGE or torch.linalg.matrix_rank(ends - ends[0]) < 2:
-        return
+        return beyond
     hull = ConvexHull(ends.numpy())
     for corners, (down, across, offset) in zip(
         hull.simplices, hull.equations.tolist(), strict=True
@@ -126,7 +145,8 @@ def _mark_wedges(margins: Tensor, light: Tensor, lit: Tensor, span: float) -> No
             continue
         if _is_cut(light, down, across, offset, span):
             # One pixel more, which the turning mixed with the fill.
-            margins |= across * columns > (-1 - offset - down * rows)[:, None]
+            beyond |= across * columns > (-1 - offset - down * rows)[:, None]
+    return beyond
 
 
 def _is_cut(light: Tensor, down: float, across: float, offset: float, span: float) -> bool:
