@@ -1,5 +1,6 @@
 """Reading and writing a picture file of any format."""
 
+import gzip
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -10,13 +11,12 @@ import numpy as np
 
 from unblur.disk import atomic
 from unblur.errors import InputError
-from unblur.files import oiio
-from unblur.files.convert import fitted
+from unblur.files import oiio, tags
+from unblur.files.colour import declared_curve
+from unblur.files.convert import fitted, in_wider_dtype
 from unblur.files.formats import FORMATS, check_fits, format_named, identify
+from unblur.files.missing import with_markers
 from unblur.files.picture import MAX_PIXELS, Picture, Pixels
-
-#: Formats that hold nothing but pixels, and need no module of their own.
-_PLAIN = ("", "pnm")
 
 
 def read(path: Path | str, max_pixels: int = MAX_PIXELS) -> Picture:
@@ -28,7 +28,7 @@ def read(path: Path | str, max_pixels: int = MAX_PIXELS) -> Picture:
     path, format = Path(path), ""
     try:
         format = identify(path)
-        return (oiio if format in _PLAIN else codec(format)).decode(path, max_pixels)
+        return _with_recording((codec(format) if format else oiio).decode(path, max_pixels))
     except InputError as error:
         raise InputError(f"cannot read {path}: {error}") from error
     except MemoryError as error:
@@ -41,38 +41,68 @@ def read(path: Path | str, max_pixels: int = MAX_PIXELS) -> Picture:
 
 
 def write(
-    path: Path | str, pages: Sequence[Pixels], like: Picture | None = None, format: str = ""
+    path: Path | str,
+    pages: Sequence[Pixels],
+    like: Picture | None = None,
+    format: str = "",
+    history: Sequence[str] = (),
 ) -> list[str]:
     """Write a picture file atomically, and return in plain words what it lost.
 
     Parameters
     ----------
     pages
-        Upright arrays: (height, width) or (height, width, channels).
+        Upright arrays: (height, width) or (height, width, channels). Their dtype may be wider than
+        that of `like`, on the same scale.
     like
         The picture whose alpha, profile and tags these pages have. Without it, the last of 2 or 4
-        channels is alpha.
+        channels is alpha. Pixels that it marks as missing stay so, and no others become so.
     format
         A key of `FORMATS`. By default, the one that the path's suffix names.
+    history
+        Lines that say how the pages were made. FITS, OME and ImageJ files record them.
     """
     path = Path(path)
     format = format or format_named(path)
     arrays = tuple(np.atleast_3d(page).astype(page.dtype.name, copy=False) for page in pages)
-    picture = replace(like or Picture((), alpha=arrays[0].shape[2] in (2, 4)), pages=arrays)
+    picture = _with_pages(like or Picture((), alpha=arrays[0].shape[2] in (2, 4)), arrays)
+    picture = replace(picture, metadata=replace(picture.metadata, history=tuple(history)))
     check_format(path, picture, format)
     picture, lost = fitted(picture, FORMATS[format])
     with atomic(path) as temporary:
-        data = oiio.encode(picture, format) if format in _PLAIN else codec(format).encode(picture)
+        data = codec(format).encode(picture)
+        if format == "fits" and path.suffix.lower() == ".gz":
+            data = gzip.compress(data, mtime=0)
         temporary.write_bytes(data)
     return [*picture.dropped, *lost]
+
+
+def _with_recording(picture: Picture) -> Picture:
+    """The picture with what its profile, colour codes and EXIF tags declare, in any format."""
+    metadata, recording = picture.metadata, picture.recording
+    names = (tags.content(own, tag) for own in metadata.tags[:1] for tag in (tags.MAKE, tags.MODEL))
+    recording = replace(
+        recording,
+        curve=recording.curve or declared_curve(metadata),
+        camera=recording.camera or any(name.strip(b"\0 ") for name in names),
+    )
+    return replace(picture, recording=recording)
+
+
+def _with_pages(like: Picture, pages: tuple[Pixels, ...]) -> Picture:
+    if [page.shape for page in pages] != [page.shape for page in like.pages]:
+        return replace(like, pages=pages)
+    pages = with_markers(pages, like)
+    old, new = like.pages[0].dtype, pages[0].dtype
+    wider = old.kind in "iu" and new != old and np.can_cast(old, new)
+    return in_wider_dtype(pages, like) if wider else replace(like, pages=pages)
 
 
 def check_format(path: Path, picture: Picture, format: str) -> None:
     """Refuse a format that is not installed, or would lose whole pages or channels."""
     try:
         check_fits(picture, format)
-        if format not in _PLAIN:
-            codec(format)
+        codec(format)
     except InputError as error:
         raise InputError(f"cannot write {path}: {error}") from error
 

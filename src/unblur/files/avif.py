@@ -11,8 +11,8 @@ from PIL.AvifImagePlugin import AvifImageFile
 
 from unblur.errors import InputError
 from unblur.files import tags
-from unblur.files.boxes import box, join, split
-from unblur.files.metadata import as_seen, colour_codes, exif_of
+from unblur.files.boxes import box, has_credentials, join, split
+from unblur.files.metadata import CREDENTIALS_LOSS, as_seen, colour_codes, exif_of
 from unblur.files.picture import Metadata, Picture, check_size, widened
 
 _QUALITY, _SPEED = 95, 8
@@ -20,6 +20,8 @@ _QUALITY, _SPEED = 95, 8
 _MATRIX = 6
 #: The encoder's number for the colour picture.
 _PRIMARY = 1
+#: The properties that tell an HDR display how to fit the picture to its range.
+_LIGHT = (b"clli", b"mdcv")
 
 
 def decode(path: Path, max_pixels: int) -> Picture:
@@ -36,7 +38,9 @@ def decode(path: Path, max_pixels: int) -> Picture:
         bits = 12 if twelve_bit else 10
         page = widened(page, bits)
     colour = re.search(rb"colrnclx\0(.)\0(.)", meta, re.S)
+    properties = split(dict(split(dict(split(meta[4:]))[b"iprp"]))[b"ipco"])
     metadata = Metadata(
+        native=tuple((kind, body) for kind, body in properties if kind in _LIGHT),
         icc=file.info.get("icc_profile", b""),
         xmp=file.info.get("xmp", b""),
         cicp=(ord(colour[1]), ord(colour[2])) if colour else None,
@@ -45,6 +49,7 @@ def decode(path: Path, max_pixels: int) -> Picture:
         bits=bits,
     )
     dropped = ("its gain map is dropped",) * (b"tmap" in meta)
+    dropped += (CREDENTIALS_LOSS,) * has_credentials(data)
     return as_seen(Picture((page,), page.shape[2] in (2, 4), "avif", metadata, dropped))
 
 
@@ -65,13 +70,14 @@ def encode(picture: Picture) -> bytes:
 
 
 def _with_metadata(file: bytes, metadata: Metadata) -> bytes:
-    """Add the profile, EXIF and XMP, which the encoder has no arguments for (ISO 23008-12)."""
+    """Add the profile, light levels, EXIF and XMP, which the encoder cannot (ISO 23008-12)."""
     top = dict(split(file))
     meta = dict(split(top[b"meta"][4:]))
-    if metadata.icc:
+    profile = [(b"colr", b"prof" + metadata.icc)] if metadata.icc else []
+    for kind, body in [*profile, *dict(metadata.native).items()]:
         properties = dict(split(meta[b"iprp"]))
         count = len(split(properties[b"ipco"]))
-        properties[b"ipco"] += box(b"colr", b"prof" + metadata.icc)
+        properties[b"ipco"] += box(kind, body)
         # The primary item's entry is the first: byte 10 counts its properties, which follow.
         links = bytearray(properties[b"ipma"])
         links.insert(11 + links[10], count + 1)

@@ -21,6 +21,11 @@ def split(data: bytes) -> list[tuple[bytes, bytes]]:
     return boxes
 
 
+def has_credentials(data: bytes) -> bool:
+    """Whether a file holds a C2PA manifest."""
+    return any(kind == b"uuid" and b"c2pa" in body for kind, body in split(data))
+
+
 def box(kind: bytes, body: bytes) -> bytes:
     return struct.pack(">I", len(body) + 8) + kind + body
 

@@ -1,17 +1,22 @@
 """The formats: how each is recognised, and what each can hold."""
 
+import gzip
 import re
 import stat
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from unblur.errors import InputError
+from unblur.files import tags
 from unblur.files.picture import Picture
-from unblur.files.tiff import is_camera_raw
 
+GZIP = b"\x1f\x8b"
+#: DNG's version tag, and the photometric code of a colour filter array.
+_DNG, _COLOUR_FILTER_ARRAY = 50706, 32803
 _FLOATS = ("float32", "float64")
 _UNSIGNED = ("uint8", "uint16")
-_INTEGERS = (*_UNSIGNED, "uint32", "int8", "int16", "int32")
+_INTEGERS = (*_UNSIGNED, "uint32", "int8", "int16", "int32", "int64", "uint64")
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,11 @@ class Format:
     max_bits: int = 64
     max_block: int = 2**31 - 1
 
+    @property
+    def measures(self) -> bool:
+        """Whether it holds values in any unit, and not only shades from black to white."""
+        return "float64" in self.dtypes
+
 
 FORMATS = {
     "jpeg": Format(
@@ -79,8 +89,8 @@ FORMATS = {
     ),
     "fits": Format(
         "FITS",
-        (".fits", ".fit", ".fts"),
-        (*_INTEGERS, "int64", *_FLOATS),
+        (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fts.gz"),
+        (*_INTEGERS, *_FLOATS),
         channels=(),
         alpha=False,
         pages=True,
@@ -112,9 +122,16 @@ _SIGNATURES = {
 }
 
 
+def split_name(path: Path) -> tuple[str, str]:
+    """A file's stem and suffix, where ".fits.gz" is one suffix."""
+    both = "".join(path.suffixes[-2:])
+    suffix = both if both.lower() in _BY_SUFFIX else path.suffix
+    return path.name.removesuffix(suffix), suffix
+
+
 def is_picture_name(path: Path) -> bool:
     """Whether a file's name says that it is a picture."""
-    suffix = path.suffix.lower()
+    suffix = split_name(path)[1].lower()
     return suffix in _BY_SUFFIX or suffix in RAW_SUFFIXES or suffix in _READ_ONLY
 
 
@@ -126,30 +143,44 @@ def identify(path: Path) -> str:
         head = file.read(64)
     if not head:
         raise InputError("the file is empty")
+    if head.startswith(GZIP):
+        with gzip.open(path) as packed:
+            return "fits" if re.match(_SIGNATURES["fits"], packed.read(len(head))) else ""
     found = next((name for name, mark in _SIGNATURES.items() if re.match(mark, head, re.S)), "")
     # Most raw files are TIFF files on the outside, and some have no signature at all.
-    if found == "tiff" and is_camera_raw(path, named_so=path.suffix.lower() in RAW_SUFFIXES):
+    if found == "tiff" and _is_camera_raw(path, named_so=path.suffix.lower() in RAW_SUFFIXES):
         return "raw"
     return found or ("raw" if path.suffix.lower() in RAW_SUFFIXES else "")
 
 
+def _is_camera_raw(path: Path, named_so: bool) -> bool:
+    """Whether a file with TIFF's signature is a camera's raw file."""
+    first, *others = tags.of_pages(path) or [{}]
+    if _DNG in first or tags.number(first, tags.PHOTOMETRIC) == _COLOUR_FILTER_ARRAY:
+        return True
+    only_previews = all(map(tags.is_preview, [first, *others]))
+    return tags.MAKE in first and (named_so or only_previews)
+
+
 def default_format(path: Path) -> tuple[str, str]:
     """The format and suffix of the result for a file: its own, or else TIFF's."""
+    suffix = split_name(path)[1]
     try:
         format = identify(path)
-    except (OSError, ValueError):
-        return "", path.suffix  # reading it will say why
+    except (OSError, ValueError, EOFError, zlib.error):
+        return "", suffix  # reading it will say why
     if format not in FORMATS:
         return "tiff", ".tif"
-    return format, path.suffix if path.suffix.lower() in _BY_SUFFIX else FORMATS[format].suffixes[0]
+    return format, suffix if suffix.lower() in _BY_SUFFIX else FORMATS[format].suffixes[0]
 
 
 def format_named(path: Path) -> str:
     """The format that a file's name asks for."""
-    if path.suffix.lower() not in _BY_SUFFIX:
+    suffix = split_name(path)[1].lower()
+    if suffix not in _BY_SUFFIX:
         choices = ", ".join(format.suffixes[0] for format in FORMATS.values())
         raise InputError(f"cannot write {path}: its name must end in one of {choices}")
-    return _BY_SUFFIX[path.suffix.lower()]
+    return _BY_SUFFIX[suffix]
 
 
 def check_fits(picture: Picture, name: str) -> None:
@@ -160,7 +191,7 @@ def check_fits(picture: Picture, name: str) -> None:
     if len(picture.pages) > 1 and not format.pages:
         raise InputError(f"{format.label} cannot hold {len(picture.pages)} pages; write a .tif")
     for page in picture.pages:
-        colours = page.shape[2] - picture.alpha
+        colours = 1 if picture.mosaic else page.shape[2] - picture.alpha
         if format.channels and colours not in format.channels:
             raise InputError(f"{format.label} cannot hold {colours} channels; write a .tif")
         if max(page.shape[:2]) > format.max_side:

@@ -7,14 +7,23 @@ from pathlib import Path
 
 from unblur.errors import InputError
 from unblur.files import oiio, tags
-from unblur.files.metadata import as_seen, exif_of
+from unblur.files.metadata import CREDENTIALS_LOSS, as_seen, exif_of
 from unblur.files.picture import Picture, check_size
 
 _APP0, _APP1, _APP2, _APP13, _COMMENT, _SCAN = b"\xe0", b"\xe1", b"\xe2", b"\xed", b"\xfe", b"\xda"
 _FRAMES = (b"\xc0", b"\xc1", b"\xc2", b"\xc3", b"\xc9", b"\xca")
 _EXIF, _XMP, _ICC = b"Exif\0\0", b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0"
 _PHOTOSHOP, _IPTC = b"Photoshop 3.0\0", b"8BIM\x04\x04\0\0"
+_APP11, _EXTENDED_XMP = b"\xeb", b"http://ns.adobe.com/xmp/extension/\0"
+#: Segments of makers and programs: APP3 to APP15, but for C2PA's, Photoshop's and Adobe's.
+_PRIVATE = tuple(bytes([0xE0 + number]) for number in (*range(3, 11), 12, 15))
+#: Photoshop's resources 2000 to 2997.
+_PATHS = re.compile(rb"8BIM(?:\x07[\xd0-\xff]|[\x08-\x0a].|\x0b[\0-\xb5])", re.S)
 _MARKER = re.compile(rb"\xff([^\0\xff])")
+#: JFIF's version, its unit of density, the density across and down, and no thumbnail.
+_JFIF, _DENSITY = b"JFIF\0", struct.Struct(">BBBHH2x")
+#: Inches in each of those units.
+_INCHES = {1: 1.0, 2: 1 / 2.54}
 #: The most bytes in a segment.
 _CAPACITY = 65_533
 
@@ -40,6 +49,14 @@ def decode(path: Path, max_pixels: int) -> Picture:
     dropped = picture.dropped
     if b"\xff\xd8\xff" in trailer or b"ftyp" in trailer:
         dropped += ("its second picture (a gain map, stereo view, preview or video) is dropped",)
+    losses = {
+        CREDENTIALS_LOSS: any(b"c2pa" in body for body in bodies(_APP11)),
+        "its extended XMP tags are dropped": bodies(_APP1, _EXTENDED_XMP),
+        "its Photoshop paths are dropped": any(map(_PATHS.search, bodies(_APP13, _PHOTOSHOP))),
+        "its maker's private data is dropped": any(map(bodies, _PRIVATE))
+        or any(b"c2pa" not in body for body in bodies(_APP11)[:1]),
+    }
+    dropped += tuple(loss for loss, found in losses.items() if found)
     native = [(_COMMENT, comment) for comment in bodies(_COMMENT)]
     # Photoshop keeps IPTC among other resources, which include a thumbnail of the old pixels.
     if iptc := b"".join(bodies(_APP13, _PHOTOSHOP)).partition(_IPTC)[2]:
@@ -48,6 +65,7 @@ def decode(path: Path, max_pixels: int) -> Picture:
     icc = b"".join(part[2:] for part in sorted(bodies(_APP2, _ICC)))
     metadata = replace(
         picture.metadata,
+        dpi=_dpi(next(iter(bodies(_APP0, _JFIF)), b"")),
         icc=b"" if icc[16:20] == b"CMYK" else icc,
         tags=(tags.parse_exif(next(iter(bodies(_APP1, _EXIF)), b"")),),
         xmp=next(iter(bodies(_APP1, _XMP)), b""),
@@ -59,7 +77,8 @@ def decode(path: Path, max_pixels: int) -> Picture:
 def encode(picture: Picture) -> bytes:
     metadata = picture.metadata
     written, scans = _split(oiio.encode(picture, "jpeg"))
-    segments = [segment for segment in written if segment[0] == _APP0]
+    density = (min(max(round(side), 1), 0xFFFF) for side in metadata.dpi or (1, 1))
+    segments = [(_APP0, _JFIF + _DENSITY.pack(1, 1, metadata.dpi is not None, *density))]
     blocks = ((_EXIF, exif_of(metadata)), (_XMP, metadata.xmp))
     segments += [(_APP1, prefix + block) for prefix, block in blocks if block]
     size = _CAPACITY - len(_ICC) - 2
@@ -69,6 +88,12 @@ def encode(picture: Picture) -> bytes:
     segments += [segment for segment in written if segment[0] < _APP0]
     framed = (b"\xff" + kind + struct.pack(">H", len(body) + 2) + body for kind, body in segments)
     return b"".join([b"\xff\xd8", *framed, scans])
+
+
+def _dpi(jfif: bytes) -> tuple[float, float] | None:
+    _, _, unit, across, down = _DENSITY.unpack_from(jfif.ljust(_DENSITY.size, b"\0"))
+    inches = _INCHES.get(unit)
+    return (across / inches, down / inches) if inches and across and down else None
 
 
 def _split(data: bytes) -> tuple[Segments, bytes]:

@@ -1,25 +1,28 @@
 """Pixels, through OpenImageIO. Its tags are rebuilt rather than copied, so few of them are used."""
 
 import os
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from itertools import count, takewhile
 from pathlib import Path
 
 import OpenImageIO as oiio
 
+from unblur.disk import scratch
 from unblur.errors import InputError
-from unblur.files.picture import Metadata, Picture, Pixels, check_size, over, unpremultiplied
+from unblur.files.picture import (
+    Metadata,
+    Picture,
+    Pixels,
+    check_size,
+    counted_pixels,
+    unpremultiplied,
+)
+from unblur.recording import Recording
 
-#: The dtypes that OpenImageIO has other names for. It takes a name it does not know for 8 bits.
-_TYPES = {
-    "uint32": "uint",
-    "int32": "int",
-    "float16": "half",
-    "float32": "float",
-    "float64": "double",
-}
+CMYK_LOSS = "CMYK is converted to RGB without a profile, so colours may shift"
+#: Formats whose floats are light itself.
+_LINEAR = ("openexr", "hdr")
 #: Inches in each resolution unit, as the readers spell them.
 _INCHES = {"in": 1.0, "inch": 1.0, "cm": 1 / 2.54, "m": 1 / 0.0254, "meter": 1 / 0.0254}
 #: Readers that hand over colours multiplied by alpha unless they say otherwise.
@@ -30,12 +33,10 @@ _OPTIONS: dict[str, dict[str, str | int]] = {
     # Runs after the Paeth filter: on photos, a sixth of the default's time for a tenth more bytes.
     "png": {"compression": "rle", "png:filter": 128},
     "webp": {"compression": "lossless:50", "webp:method": 2},
-    # Many readers lack the floating-point predictor.
-    "tiff": {"compression": "zip", "tiff:Predictor": 1, "tiff:write_exif": 0, "tiff:half": 1},
 }
 
 
-def decode(path: Path, max_pixels: int, skip: Sequence[int] = ()) -> Picture:
+def decode(path: Path, max_pixels: int, skip: Container[int] = ()) -> Picture:
     """A file's pages as they are stored, but for those numbered in `skip`."""
     with _opened(path) as file:
         specs, pixels = [], 0
@@ -44,7 +45,7 @@ def decode(path: Path, max_pixels: int, skip: Sequence[int] = ()) -> Picture:
             if index in skip:
                 continue
             spec = oiio.ImageSpec(file.spec())
-            pixels += spec.image_pixels()
+            pixels += spec.depth * counted_pixels((spec.height, spec.width, spec.nchannels))
             check_size(pixels, max_pixels)
             values = file.read_image(spec.format)
             if values is None or file.has_error:
@@ -70,31 +71,27 @@ def decode(path: Path, max_pixels: int, skip: Sequence[int] = ()) -> Picture:
     dropped = []
     space = first.get_string_attribute(f"{format}:ColorSpace")
     if space in ("CMYK", "YCbCrK") or metadata.icc[16:20] == b"CMYK":
-        dropped.append("CMYK is converted to RGB without a profile, so colours may shift")
+        dropped.append(CMYK_LOSS)
     if premultiplied:
         pages = [unpremultiplied(page) for page in pages]
-    return Picture(tuple(pages), alpha, format, metadata, tuple(dropped))
+    recording = Recording(curve="linear" if format in _LINEAR else None)
+    return Picture(tuple(pages), alpha, format, metadata, tuple(dropped), recording)
 
 
 def encode(picture: Picture, format: str) -> bytes:
-    """A file of the pixels and their resolution."""
-    with tempfile.TemporaryDirectory(prefix="unblur-") as folder:
+    """A file of one page's pixels and their resolution."""
+    (page,) = picture.pages
+    with scratch() as folder:
         path = Path(folder, "picture")
         # On a full disk the JPEG writer ends the process and the WebP writer hangs, so find out
         # first. No writer makes even noise half as large again.
         try:
-            path.write_bytes(bytes(sum(page.nbytes for page in picture.pages) * 3 // 2 + 4096))
+            path.write_bytes(bytes(page.nbytes * 3 // 2 + 4096))
         except OSError as error:
             raise OSError(f"{error.strerror} while encoding it in {path.parents[1]}") from error
         file = oiio.ImageOutput.create(format)
         assert file is not None
-        for index, page in enumerate(picture.pages):
-            if picture.alpha and picture.metadata.premultiplied:
-                page = page.copy()
-                page[..., :-1] = over(page, 0)
-            spec = _spec(page, picture, format)
-            if not file.open(str(path), spec, "AppendSubimage" if index else "Create"):
-                break
+        if file.open(str(path), _spec(page, picture, format)):
             file.write_image(page)
         file.close()
         # Failures are not always in the return values.
@@ -105,13 +102,11 @@ def encode(picture: Picture, format: str) -> bytes:
 
 def _spec(page: Pixels, picture: Picture, format: str) -> oiio.ImageSpec:
     height, width, channels = page.shape
-    spec = oiio.ImageSpec(width, height, channels, _TYPES.get(page.dtype.name, page.dtype.name))
+    spec = oiio.ImageSpec(width, height, channels, page.dtype.name)
     spec.alpha_channel = channels - 1 if picture.alpha else -1
-    spec.attribute("oiio:UnassociatedAlpha", int(not picture.metadata.premultiplied))
+    spec.attribute("oiio:UnassociatedAlpha", 1)
     for name, value in _OPTIONS.get(format, {}).items():
         spec.attribute(name, value)
-    if picture.metadata.bits and format == picture.format == "tiff" and page.dtype == "uint16":
-        spec.attribute("oiio:BitsPerSample", picture.metadata.bits)
     if picture.metadata.dpi:
         spec.attribute("ResolutionUnit", "inch")
         spec.attribute("XResolution", float(picture.metadata.dpi[0]))
@@ -126,7 +121,7 @@ def _opened(path: Path) -> Iterator[oiio.ImageInput]:
     if os.fsencode(path).decode(errors="replace") == str(path):
         file = oiio.ImageInput.open(str(path), config)
     else:  # OpenImageIO takes only names that are valid Unicode
-        with tempfile.TemporaryDirectory(prefix="unblur-") as folder:
+        with scratch() as folder:
             Path(folder, "picture").symlink_to(path.absolute())
             file = oiio.ImageInput.open(str(Path(folder, "picture")), config)
     if file is None:

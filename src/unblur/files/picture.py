@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unblur.errors import InputError
-from unblur.files.tags import SIDEWAYS, Tags
+from unblur.files.tags import FLIPPED_ACROSS, FLIPPED_DOWN, SIDEWAYS, Tags
 from unblur.recording import Recording
 
 Pixels = NDArray[Any]
@@ -54,13 +54,15 @@ class Metadata:
     native
         Pieces of the file, by kind, that only a file of the same format can hold.
     bits
-        The depth in the file, where 10, 12 or 14 bits have been widened to the pages' 16.
+        The depth in the file, where 9 to 15 bits have been widened to the pages' 16.
     premultiplied
         Whether the file's colours were multiplied by alpha. Those of the pages never are.
     photometric
         TIFF's code for what the samples mean, where they are not RGB and the result keeps it.
     tiff_tags
-        Tags that only a TIFF can hold, such as ImageJ's colour tables.
+        Tags that only a TIFF can hold, such as a colour table.
+    imagej
+        All that ImageJ says of a TIFF, as tifffile parses it.
     lab
         The upright pages of a Lab TIFF as they were stored. The picture's own are sRGB.
     history
@@ -77,6 +79,7 @@ class Metadata:
     premultiplied: bool = False
     photometric: int | None = None
     tiff_tags: Tags = field(default_factory=dict)
+    imagej: dict[str, Any] = field(default_factory=dict)
     lab: tuple[Pixels, ...] = ()
     history: tuple[str, ...] = ()
 
@@ -143,9 +146,9 @@ def upright(stored: Pixels, orientation: int) -> Pixels:
     """A page as it is seen, given its EXIF orientation from 1 to 8."""
     if orientation in SIDEWAYS:
         stored = stored.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
+    if orientation in FLIPPED_ACROSS:
         stored = stored[:, ::-1]
-    if orientation in (3, 4, 7, 8):
+    if orientation in FLIPPED_DOWN:
         stored = stored[::-1]
     return np.ascontiguousarray(stored)
 

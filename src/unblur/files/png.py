@@ -7,14 +7,18 @@ from pathlib import Path
 
 from unblur.errors import InputError
 from unblur.files import oiio, tags
-from unblur.files.metadata import as_seen, exif_of
+from unblur.files.colour import declared_curve, power_curve
+from unblur.files.metadata import CREDENTIALS_LOSS, as_seen, exif_of
 from unblur.files.picture import Picture, check_size
 from unblur.files.quiet import silenced
+from unblur.recording import Curve, Recording
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _XMP = b"XML:com.adobe.xmp\0\0\0\0\0"
 #: Colour and text, which stay true of new pixels at any depth.
 _NATIVE = (b"gAMA", b"cHRM", b"sRGB", b"mDCV", b"cLLI", b"tEXt", b"zTXt", b"iTXt")
+#: What the gAMA chunk stores for an encoding exponent of 1.
+_GAMMA_UNIT = 100_000
 
 Chunks = list[tuple[bytes, bytes]]
 
@@ -38,7 +42,9 @@ def decode(path: Path, max_pixels: int) -> Picture:
         cicp=(cicp[0], cicp[1]) if cicp else None,
         native=tuple((kind, body) for kind, body in chunks if kind in _NATIVE and body not in xmp),
     )
-    return as_seen(replace(picture, metadata=metadata))
+    recording = Recording(curve=declared_curve(metadata) or _curve(found))
+    dropped = picture.dropped + (CREDENTIALS_LOSS,) * (b"caBX" in found)
+    return as_seen(replace(picture, metadata=metadata, dropped=dropped, recording=recording))
 
 
 def encode(picture: Picture) -> bytes:
@@ -54,6 +60,13 @@ def encode(picture: Picture) -> bytes:
     chunks += [chunk for chunk in written if chunk[0] in (b"pHYs", b"IDAT", b"IEND")]
     framed = (len(body).to_bytes(4) + kind + body + _checksum(kind, body) for kind, body in chunks)
     return _SIGNATURE + b"".join(framed)
+
+
+def _curve(chunks: dict[bytes, bytes]) -> Curve | None:
+    if b"sRGB" in chunks:
+        return "srgb"
+    exponent = int.from_bytes(chunks.get(b"gAMA", b"")) / _GAMMA_UNIT
+    return power_curve(1 / exponent) if exponent else None
 
 
 def _split(data: bytes) -> Chunks:

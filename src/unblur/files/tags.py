@@ -1,6 +1,7 @@
 """Tag directories, the structure that TIFF files and EXIF blocks share.
 
-Tags are carried over as they are, not rebuilt from those that a library knows by name.
+Tags are carried over as they are, not rebuilt from those that a library knows by name. tifffile
+turns EXIF and GPS values into Python objects without their types, and cannot write them.
 """
 
 from __future__ import annotations
@@ -9,29 +10,37 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from mmap import mmap
+from mmap import ACCESS_READ, mmap
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-SUBFILE_TYPE, PHOTOMETRIC, DESCRIPTION, ORIENTATION = 254, 262, 270, 274
+from unblur.errors import InputError
+
+SUBFILE_TYPE, COMPRESSION, PHOTOMETRIC, DESCRIPTION, ORIENTATION = 254, 259, 262, 270, 274
+MAKE, MODEL, COLOUR_TABLE, NO_DATA = 271, 272, 320, 42113
 X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT = 282, 283, 296
 XMP, EXIF, ICC, GPS, INTEROPERABILITY = 700, 34665, 34675, 34853, 40965
 MAKER_NOTE, USER_COMMENT, PIXEL_WIDTH, PIXEL_HEIGHT = 37500, 37510, 40962, 40963
 BYTE, ASCII, SHORT, LONG, UNDEFINED = 1, 2, 3, 4, 7
-#: The orientations that swap width and height.
-SIDEWAYS = (5, 6, 7, 8)
+#: The field types whose values are single bytes.
+BYTES = (BYTE, ASCII, UNDEFINED)
+#: The resolution unit's code for centimetres.
+CENTIMETRE = 3
+#: The orientations that swap width and height, and those that then flip each way.
+SIDEWAYS, FLIPPED_ACROSS, FLIPPED_DOWN = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
 
 #: Tags that say how and where the old pixels, or small copies of them, are stored.
 _LAYOUT = {
     *range(254, 268), *range(273, 282), 284, 288, 289, 292, 293, 317, *range(320, 343), 347,
-    *range(512, 533), 32995, 32996, 32997, 32998, XMP, ICC, 34377,
+    *range(512, 533), 32995, 32996, 32997, 32998, XMP, ICC, 34377, 50674,
 }  # fmt: skip
 #: Tags past TIFF's own that hold no offsets, and so can move: ratings, copyright, exposure, IPTC,
 #: Windows' captions, print settings, GeoTIFF and GDAL.
 _MOVABLE = {
     18246, 18249, 33432, 33434, 33437, 33723, EXIF, GPS, 36867, *range(40091, 40096), 50341,
-    33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113,
+    33550, 33922, 34264, 34735, 34736, 34737, 42112, NO_DATA,
 }  # fmt: skip
 #: For each field type, the NumPy dtype of its parts and how many make one value.
 _TYPES = {
@@ -63,9 +72,26 @@ def number(tags: Tags, tag: int, default: float = 0) -> float:
     field = tags.get(tag)
     if not isinstance(field, Field) or not field.data:
         return default
-    dtype, parts = _TYPES[field.type]
-    values = np.frombuffer(field.data, "<" + dtype, parts).tolist()
-    return values[0] if parts == 1 else values[0] / (values[1] or 1)
+    values = parts(field)
+    return values[0] if _TYPES[field.type][1] == 1 else values[0] / (values[1] or 1)
+
+
+def parts(field: Field) -> list[float]:
+    """A field's numbers: two for each fraction."""
+    return np.frombuffer(field.data, "<" + _TYPES[field.type][0]).tolist()
+
+
+def count(field: Field) -> int:
+    dtype, each = _TYPES[field.type]
+    return len(field.data) // (each * np.dtype(dtype).itemsize)
+
+
+def is_preview(page: Tags) -> bool:
+    return bool(int(number(page, SUBFILE_TYPE)) & 1)
+
+
+def is_mask(page: Tags) -> bool:
+    return bool(int(number(page, SUBFILE_TYPE)) & 4)
 
 
 def short(value: int) -> Field:
@@ -110,7 +136,17 @@ def parse_exif(block: bytes) -> Tags:
 
 def exif_block(tags: Tags) -> bytes:
     """An EXIF block, from its TIFF header on. Empty if there are no tags."""
-    return append(bytearray(b"II*\0\0\0\0\0"), [tags]) if tags else b""
+    data, offset = packed(tags, start=8)
+    return b"II*\0" + struct.pack("<I", offset) + data if tags else b""
+
+
+def of_pages(path: Path) -> list[Tags]:
+    """The tags of each page of a TIFF file. Refuses a broken chain, which tifffile reads past."""
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+        try:
+            return list(directories(data))
+        except (struct.error, OverflowError) as error:
+            raise InputError("it is truncated or damaged") from error
 
 
 @dataclass(frozen=True)
@@ -122,7 +158,7 @@ class _Layout:
     offset: str
 
     @classmethod
-    def of(cls, data: bytes | bytearray | mmap) -> _Layout:
+    def of(cls, data: bytes | mmap) -> _Layout:
         if data[:2] not in (b"II", b"MM"):
             raise ValueError("it has no TIFF header")
         return cls("<" if data[:2] == b"II" else ">", *("QQ" if b"+" in data[2:4] else "HI"))
@@ -176,36 +212,24 @@ def _directory(data: bytes | mmap, layout: _Layout, start: int, parent: int) -> 
     return tags, link
 
 
-def append(file: bytearray, pages: list[Tags]) -> bytes:
-    """Add new directories to a little-endian file, and make them its pages."""
-    layout = _Layout.of(file)
-    link = layout.width
-    for tags in pages:
-        start = _append(file, layout, tags)
-        struct.pack_into("<" + layout.offset, file, link, start)
-        link = len(file) - layout.width
-    return bytes(file)
+def packed(tags: Tags, start: int, big: bool = False) -> tuple[bytes, int]:
+    """A directory's bytes for the position `start` of a little-endian file, and its own offset."""
+    length, pointer = "QQ" if big else "HI"
+    offset, data = struct.Struct("<" + pointer), bytearray()
 
+    def place(block: bytes) -> int:
+        data.extend(bytes((start + len(data)) % 2) + block)  # every offset must be even
+        return start + len(data) - len(block)
 
-def _append(file: bytearray, layout: _Layout, tags: Tags) -> int:
-    offset = struct.Struct("<" + layout.offset)
-    entries = [struct.pack("<" + layout.count, len(tags))]
-    for tag, field in sorted(tags.items()):
-        if isinstance(field, dict):
-            field = Field(
-                LONG if offset.size == 4 else 18, offset.pack(_append(file, layout, field))
-            )
-        dtype, parts = _TYPES[field.type]
-        count, value = len(field.data) // (parts * np.dtype(dtype).itemsize), field.data
-        if len(value) > offset.size:
-            value = offset.pack(_place(file, value))
-        entries.append(
-            struct.pack(f"<HH{layout.offset}{offset.size}s", tag, field.type, count, value)
-        )
-    return _place(file, b"".join(entries) + offset.pack(0))
+    def directory(tags: Tags) -> int:
+        entries = [struct.pack("<" + length, len(tags))]
+        for tag, field in sorted(tags.items()):
+            if isinstance(field, dict):
+                field = Field(18 if big else LONG, offset.pack(directory(field)))
+            value = field.data if len(field.data) <= offset.size else offset.pack(place(field.data))
+            entry = f"<HH{pointer}{offset.size}s"
+            entries.append(struct.pack(entry, tag, field.type, count(field), value))
+        return place(b"".join(entries) + offset.pack(0))
 
-
-def _place(file: bytearray, data: bytes) -> int:
-    file += bytes(len(file) % 2)  # every offset must be even
-    file += data
-    return len(file) - len(data)
+    position = directory(tags)
+    return bytes(data), position

@@ -1,129 +1,203 @@
-"""TIFF: every page, each with its own tags."""
+"""TIFF, through tifffile: every page, each with its own tags."""
 
-import mmap
-import re
-import struct
+import json
+import logging
+import math
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, repeat
 from pathlib import Path
 
+import numpy as np
+from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage
+
 from unblur.errors import InputError
-from unblur.files import oiio, tags
+from unblur.files import imagej, oiio, ome, samples, tags
 from unblur.files.metadata import as_seen
-from unblur.files.picture import Picture, Pixels, check_size, upright
+from unblur.files.missing import marker_in
+from unblur.files.picture import (
+    Metadata,
+    Picture,
+    Pixels,
+    check_size,
+    counted_pixels,
+    grid,
+    upright,
+    widened,
+)
 from unblur.files.tags import Field, Tags
+from unblur.files.tiff_writer import encode
+from unblur.recording import Recording
 
-# Tags.
-_WIDTH, _HEIGHT, _BITS, _COMPRESSION, _MAKE, _PLANAR = 256, 257, 258, 259, 271, 284
-_DATE, _TILE_WIDTH, _EXTRA_SAMPLES, _DNG = 306, 322, 338, 50706
-# The values of the compression, photometric, planar and extra-samples tags.
-_OLD_JPEG, _JPEG = 6, 7
-_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _COLOUR_FILTER_ARRAY = 0, 1, 2, 32803
-_LUMA_AND_CHROMA = (6, 8, 9, 10, 32844, 32845)
-_SEPARATE = 2
-_ASSOCIATED, _UNASSOCIATED = 1, 2
+__all__ = ["decode", "encode"]
 
+# tifffile logs the oddities that it reads past. Without a handler, Python would print them.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
-def directories(path: Path) -> list[Tags]:
-    """The tags of each page of a file."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        try:
-            return list(tags.directories(data))
-        except (struct.error, OverflowError) as error:
-            raise InputError("it is truncated or damaged") from error
-
-
-def is_camera_raw(path: Path, named_so: bool) -> bool:
-    """Whether a file with TIFF's signature is a camera's raw file."""
-    first, *others = directories(path) or [{}]
-    if _DNG in first or tags.number(first, tags.PHOTOMETRIC) == _COLOUR_FILTER_ARRAY:
-        return True
-    only_previews = all(map(_is_preview, [first, *others]))
-    return _MAKE in first and (named_so or only_previews)
+#: Colours that tifffile hands over undecoded, unless they are in JPEG, and libtiff turns to RGB.
+_LUMA_AND_CHROMA = (
+    PHOTOMETRIC.YCBCR,
+    PHOTOMETRIC.ICCLAB,
+    PHOTOMETRIC.ITULAB,
+    PHOTOMETRIC.LOGL,
+    PHOTOMETRIC.LOGLUV,
+)
+_GREYS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK)
 
 
 def decode(path: Path, max_pixels: int) -> Picture:
-    every = directories(path)
-    previews = [index for index, page in enumerate(every) if _is_preview(page)]
-    if len(previews) == len(every):
-        previews = []
-    pages = [page for index, page in enumerate(every) if index not in previews]
-    sizes = (tags.number(page, _WIDTH) * tags.number(page, _HEIGHT) for page in pages)
-    check_size(int(sum(sizes)), max_pixels)
-    if any(_TILE_WIDTH in page and tags.number(page, _BITS) == 64 for page in pages):
-        # OpenImageIO returns noise for them, and no error.
-        raise InputError("64-bit samples in tiles are not supported; save it in strips")
-    picture = oiio.decode(path, max_pixels, skip=previews)
+    every = tags.of_pages(path)
+    others = {index for index, own in enumerate(every) if tags.is_preview(own) or tags.is_mask(own)}
+    kept = [
+        index for index in range(len(every)) if index not in others or len(others) == len(every)
+    ]
+    # tifffile would follow an OME file's pointers into other files.
+    with TiffFile(path, is_ome=False) as file:
+        pages = [file.pages.get(index).aspage() for index in kept]
+        notes = file.imagej_metadata or {}
+        description = tags.content(every[kept[0]], tags.DESCRIPTION)
+        document = ome.parse(description) if b"OME" in description else None
+        microscope = bool(notes or document)
+        counts = [page.imagedepth for page in pages]
+        if len(every) == 1 and file.series[0].is_truncated:
+            counts = [file.series[0].size * pages[0].imagedepth // pages[0].size]
+        shapes = ((page.imagelength, page.imagewidth, page.samplesperpixel) for page in pages)
+        check_size(
+            sum(map(math.prod, zip(counts, map(counted_pixels, shapes), strict=True))), max_pixels
+        )
+        if sum(counts) < notes.get("images", 0) and len(every) == 1:
+            raise InputError("it is truncated")
+        if any(map(_needs_libtiff, pages)):
+            picture = _through_libtiff(path, max_pixels, every, kept)
+        else:
+            picture = _pixels(file, pages, counts, microscope)
 
-    description = tags.content(pages[0], tags.DESCRIPTION)
-    imagej = re.match(rb"ImageJ=.*\bimages=(\d+)", description, re.S)
-    count = int(imagej[1]) if imagej and len(pages) == 1 else len(pages)
-    if len(picture.pages) != count:
-        raise InputError(f"it says it has {count} pages, but {len(picture.pages)} can be read")
-    if b"<OME" in description and len(set(re.findall(rb'FileName="[^"]*"', description))) == 1:
-        # Left in, the old file's name would send readers there for the pixels.
-        description = re.sub(rb"<UUID FileName=[^>]*>[^<]*</UUID>", b"", description)
-        pages[0][tags.DESCRIPTION] = Field(tags.ASCII, description)
-
-    if description.startswith(b'{"shape"') and tags.number(pages[0], _PLANAR) == _SEPARATE:
-        del pages[0][tags.DESCRIPTION]  # tifffile's note of a layout that the result does not have
-
-    codes = [int(tags.number(page, tags.PHOTOMETRIC, default=_BLACK_IS_ZERO)) for page in pages]
-    for index, page in enumerate(picture.pages):
-        if codes[index] == _WHITE_IS_ZERO and page.itemsize == 1:
-            codes[index] = _BLACK_IS_ZERO  # OpenImageIO has inverted it
-    arrays = tuple(map(_inverted_if, map(_as_stored, picture.pages, pages), codes))
-    grey = len(set(codes)) == 1 and codes[0] in (_WHITE_IS_ZERO, _BLACK_IS_ZERO)
-    metadata = replace(
-        picture.metadata,
-        tags=tuple(pages),
-        xmp=tags.content(pages[0], tags.XMP),
-        photometric=codes[0] if grey else None,
+    directories = [every[n] for n, count in zip(kept, counts, strict=True) for _ in range(count)]
+    picture = _with_tags(picture, directories, bool(notes))
+    left = [own for index, own in enumerate(every) if index in others - {*kept}]
+    previews = any(map(tags.is_preview, left)) or any(page.subifds for page in pages)
+    dropped = ("its reduced-size copies are dropped",) * previews
+    dropped += ("its transparency mask is dropped",) * any(map(tags.is_mask, left))
+    first = picture.pages[0]
+    # ImageJ and OME also hold ordinary photos, and those are 8-bit RGB.
+    counted = microscope and (first.dtype != np.uint8 or picture.metadata.photometric is not None)
+    marker = marker_in(tags.content(directories[0], tags.NO_DATA).rstrip(b"\0"), first.dtype)
+    if marker and picture.metadata.bits and first.dtype == np.uint16:
+        marker = float(widened(np.array(marker, np.uint16), picture.metadata.bits))
+    recording = Recording(
+        curve="linear" if counted else picture.recording.curve,
+        counts=counted,
+        no_data=marker,
     )
-    dropped = picture.dropped + ("its reduced-size copies are dropped",) * bool(previews)
-    return as_seen(replace(picture, pages=arrays, metadata=metadata, dropped=dropped))
+    picture = replace(picture, dropped=picture.dropped + dropped, recording=recording)
+    if document:
+        return _with_description(*ome.described(picture, document, path.name))
+    if notes:
+        return imagej.described(picture, notes)
+    return _shaped(picture, description) if description.startswith(b'{"shape"') else picture
 
 
-def encode(picture: Picture) -> bytes:
-    metadata = picture.metadata
-    arrays = tuple(_inverted_if(page, metadata.photometric) for page in picture.pages)
-    file = oiio.encode(replace(picture, pages=arrays), "tiff")
+def _pixels(file: TiffFile, pages: list[TiffPage], counts: list[int], microscope: bool) -> Picture:
+    """The pages' values, and what writing them back has to know."""
+    stored: list[tuple[Pixels, TiffPage]] = []
+    for page, count in zip(pages, counts, strict=True):
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+        if not page.is_contiguous and max(ends) > file.filehandle.size:
+            raise InputError("it is truncated")
+        if page.compression not in TIFF.DECOMPRESSORS or page.dtype is None:
+            raise InputError("its compression or type of sample is not supported")
+        # Stacks over 4 GB list only their first page, and the others' pixels follow its own.
+        data = file.series[0].asarray() if count > page.imagedepth else page.asarray()
+        planes = np.moveaxis(data.reshape(-1, *page.shaped), 1, -1)
+        stored += [(plane, page) for plane in planes.reshape(count, *page.shaped[2:4], -1)]
+
+    first = pages[0]
+    if len(set(map(samples.has_alpha, pages))) > 1:
+        raise InputError("only some of its pages have transparency; split it first")
+    shaded = microscope and all(samples.is_shaded(page, plane) for plane, page in stored)
+    codes = {page.photometric for page in pages}
+    keeps_code = shaded or (len(codes) == 1 and first.photometric in _GREYS)
+    # A fax, or any page of under 8 bits, is written as an ordinary grey one.
+    code = first.photometric if first.bitspersample not in range(8) else PHOTOMETRIC.MINISBLACK
+    packed = {page.bitspersample for page in pages} <= {first.bitspersample} & {
+        *samples.PACKED_BITS
+    }
+    is_lab = all(map(samples.is_lab, pages))
+    metadata = Metadata(
+        bits=first.bitspersample if packed else None,
+        premultiplied=samples.is_premultiplied(first),
+        photometric=code if keeps_code else None,
+        lab=tuple(plane for plane, _ in stored) if is_lab else (),
+    )
+    dropped = (oiio.CMYK_LOSS,) * any(map(samples.is_cmyk, pages))
+    dropped += ("Lab is converted to sRGB",) * (any(map(samples.is_lab, pages)) and not is_lab)
+    values = tuple(samples.as_values(plane, page, shaded) for plane, page in stored)
+    recording = Recording(curve="srgb" if is_lab else None)
+    return Picture(values, samples.has_alpha(first), "tiff", metadata, dropped, recording)
+
+
+def _with_tags(picture: Picture, directories: list[Tags], is_imagej: bool) -> Picture:
+    """The picture upright, with the tags of each page."""
+    first, metadata = directories[0], picture.metadata
+    icc = tags.content(first, tags.ICC)
+    own = [tags.COLOUR_TABLE] * (metadata.photometric is not None) + [tags.ICC] * bool(metadata.lab)
+    rewritten = {imagej.BYTE_COUNTS, imagej.METADATA} if is_imagej else set()
+    metadata = replace(
+        metadata,
+        icc=b"" if metadata.lab or icc[16:20] == b"CMYK" else icc,
+        xmp=tags.content(first, tags.XMP),
+        tags=tuple({tag: each[tag] for tag in each.keys() - rewritten} for each in directories),
+        tiff_tags={tag: first[tag] for tag in own if tag in first},
+        lab=tuple(map(upright, metadata.lab, map(tags.orientation, directories))),
+    )
+    return as_seen(replace(picture, metadata=metadata))
+
+
+def _with_description(picture: Picture, description: bytes) -> Picture:
+    pages = [{**own} for own in picture.metadata.tags]
+    old = pages[0][tags.DESCRIPTION]
+    for own in pages:
+        if own.get(tags.DESCRIPTION) == old:
+            del own[tags.DESCRIPTION]
+    if description:
+        pages[0][tags.DESCRIPTION] = Field(tags.ASCII, description + b"\0")
+    return replace(picture, metadata=replace(picture.metadata, tags=tuple(pages)))
+
+
+def _shaped(picture: Picture, description: bytes) -> Picture:
+    """The picture with the axes in tifffile's note, or without a note that would not hold."""
+    try:
+        note = json.loads(description.rstrip(b"\0"))
+    except ValueError:
+        return picture
+    letters = note.get("axes") or "?" * len(note["shape"])
+    axes = [(key, size) for key, size in zip(letters, note["shape"], strict=False) if size > 1]
+    page = [size for size in picture.pages[0].shape if size > 1]
+    outer, inner = axes[: -len(page)], axes[-len(page) :]
+    if [size for _, size in inner] != page:
+        return _with_description(picture, b"")
+    if math.prod(size for _, size in outer) == len(picture.pages):
+        named = [(ome.AXES.get(key, "unknown"), size) for key, size in outer]
+        picture = replace(picture, places=grid(named))
+    return _with_description(picture, b"") if note.get("truncated") else picture
+
+
+def _needs_libtiff(page: TiffPage) -> bool:
+    if page.compression == COMPRESSION.OJPEG:
+        return True
+    decoded = page.compression in TIFF.IMAGE_COMPRESSIONS and page.photometric == PHOTOMETRIC.YCBCR
+    old_codecs = (COMPRESSION.NEXT, COMPRESSION.THUNDERSCAN, COMPRESSION.PIXARLOG)
+    return (page.photometric in _LUMA_AND_CHROMA and not decoded) or page.compression in old_codecs
+
+
+def _through_libtiff(
+    path: Path, max_pixels: int, every: list[Tags], kept: Sequence[int]
+) -> Picture:
+    picture = oiio.decode(path, max_pixels, skip={*range(len(every))} - {*kept})
     pages = []
-    for array, page, own in zip(
-        arrays, tags.directories(file), chain(metadata.tags, repeat({})), strict=False
-    ):
-        # OpenImageIO puts the time in these two, which would change the bytes from run to run.
-        page = {tag: page[tag] for tag in page.keys() - {_DATE, tags.XMP}} | own
-        # It also takes any three channels for RGB, and any fourth for alpha.
-        channels = array.shape[2]
-        code = metadata.photometric
-        if code is None:
-            code = _RGB if channels - picture.alpha >= 3 else _BLACK_IS_ZERO
-        page[tags.PHOTOMETRIC] = tags.short(code)
-        if extras := channels - (3 if code == _RGB else 1):
-            kind = _ASSOCIATED if metadata.premultiplied else _UNASSOCIATED
-            last = kind if picture.alpha else 0
-            page[_EXTRA_SAMPLES] = Field(tags.SHORT, bytes(2 * extras - 2) + tags.short(last).data)
-        if metadata.icc:
-            page[tags.ICC] = Field(tags.UNDEFINED, metadata.icc)
-        pages.append(page)
-    if metadata.xmp:
-        pages[0][tags.XMP] = Field(tags.BYTE, metadata.xmp)
-    return tags.append(bytearray(file), pages)
-
-
-def _is_preview(page: Tags) -> bool:
-    return tags.number(page, tags.SUBFILE_TYPE) % 2 == 1
-
-
-def _as_stored(array: Pixels, page: Tags) -> Pixels:
-    """Undo the flips, never the turns, that libtiff makes where it converts colours itself."""
-    photometric, compression = (tags.number(page, tag) for tag in (tags.PHOTOMETRIC, _COMPRESSION))
-    grey_jpeg = compression == _JPEG and photometric <= _BLACK_IS_ZERO
-    if photometric in _LUMA_AND_CHROMA or compression == _OLD_JPEG or grey_jpeg:
-        return upright(array, (tags.orientation(page) - 1) % 4 + 1)
-    return array
-
-
-def _inverted_if(page: Pixels, photometric: int | None) -> Pixels:
-    return ~page if photometric == _WHITE_IS_ZERO and page.dtype.kind == "u" else page
+    for page, own in zip(picture.pages, (every[index] for index in kept), strict=True):
+        converted = tags.number(own, tags.PHOTOMETRIC) in _LUMA_AND_CHROMA
+        converted |= tags.number(own, tags.COMPRESSION) == COMPRESSION.OJPEG
+        # Where libtiff converts colours it makes an orientation's flips, but never its turn.
+        pages.append(upright(page, (tags.orientation(own) - 1) % 4 + 1) if converted else page)
+    note = "its luma and chroma are converted to RGB"
+    return replace(picture, pages=tuple(pages), dropped=(*picture.dropped, note))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unblur.errors import InputError
 from unblur.files import oiio, tags
-from unblur.files.metadata import as_seen, exif_of
+from unblur.files.metadata import CREDENTIALS_LOSS, as_seen, exif_of
 from unblur.files.picture import Picture
 
 #: The bit of the extended header that announces each chunk, and alpha.
@@ -24,7 +24,8 @@ def decode(path: Path, max_pixels: int) -> Picture:
         tags=(exif,) * len(picture.pages),
         xmp=chunks.get(b"XMP ", b""),
     )
-    return as_seen(replace(picture, metadata=metadata))
+    dropped = picture.dropped + (CREDENTIALS_LOSS,) * (b"C2PA" in chunks)
+    return as_seen(replace(picture, metadata=metadata, dropped=dropped))
 
 
 def encode(picture: Picture) -> bytes:
