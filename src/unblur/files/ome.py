@@ -18,7 +18,11 @@ _TYPES = {"float32": "float", "float64": "double"}
 def parse(description: bytes) -> Document | None:
     """The XML in a TIFF's description, if it is OME's and is whole."""
     try:
-        document = minidom.parseString(description.rstrip(b"\0"))
+        text = description.decode()
+    except UnicodeDecodeError:  # some programs write the micro sign in Latin-1
+        text = description.decode("latin-1")
+    try:
+        document = minidom.parseString(text.rstrip("\0"))
     except ExpatError:
         return None
     return document if _root(document).localName == "OME" else None

@@ -24,6 +24,8 @@ _INKS = 4
 
 
 def has_alpha(page: TiffPage) -> bool:
+    if not page.extrasamples:  # old programs leave the tag out
+        return page.photometric == PHOTOMETRIC.RGB and page.samplesperpixel == 4
     return page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 
 

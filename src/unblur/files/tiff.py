@@ -4,6 +4,7 @@ import json
 import logging
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,22 +51,23 @@ def decode(path: Path, max_pixels: int) -> Picture:
     kept = [
         index for index in range(len(every)) if index not in others or len(others) == len(every)
     ]
-    # tifffile would follow an OME file's pointers into other files.
-    with TiffFile(path, is_ome=False) as file:
+    # tifffile would follow an OME file's pointers into other files, and guess ScanImage's pages.
+    with TiffFile(path, is_ome=False, is_scanimage=False) as file:
         pages = [file.pages.get(index).aspage() for index in kept]
+        for page in pages:
+            if tags.PHOTOMETRIC not in page.tags:  # tifffile would take zero for white
+                page.photometric = (
+                    PHOTOMETRIC.RGB if page.samplesperpixel == 3 else PHOTOMETRIC.MINISBLACK
+                )
         notes = file.imagej_metadata or {}
         description = tags.content(every[kept[0]], tags.DESCRIPTION)
         document = ome.parse(description) if b"OME" in description else None
         microscope = bool(notes or document)
-        counts = [page.imagedepth for page in pages]
-        if len(every) == 1 and file.series[0].is_truncated:
-            counts = [file.series[0].size * pages[0].imagedepth // pages[0].size]
+        counts = _plane_counts(file, pages, notes.get("images"))
         shapes = ((page.imagelength, page.imagewidth, page.samplesperpixel) for page in pages)
         check_size(
             sum(map(math.prod, zip(counts, map(counted_pixels, shapes), strict=True))), max_pixels
         )
-        if sum(counts) < notes.get("images", 0) and len(every) == 1:
-            raise InputError("it is truncated")
         if any(map(_needs_libtiff, pages)):
             picture = _through_libtiff(path, max_pixels, every, kept)
         else:
@@ -89,11 +91,31 @@ def decode(path: Path, max_pixels: int) -> Picture:
         no_data=marker,
     )
     picture = replace(picture, dropped=picture.dropped + dropped, recording=recording)
-    if document:
-        return _with_description(*ome.described(picture, document, path.name))
-    if notes:
-        return imagej.described(picture, notes)
-    return _shaped(picture, description) if description.startswith(b'{"shape"') else picture
+    try:
+        if document:
+            return _with_description(*ome.described(picture, document, path.name))
+        if notes:
+            return imagej.described(picture, notes)
+        if description.startswith(b'{"shape"'):
+            return _shaped(picture, description)
+        if b"<OME" not in description:
+            return picture
+    except (ValueError, TypeError, ZeroDivisionError):
+        pass  # the pixels are whole, and worth having without it
+    picture = replace(picture, dropped=(*picture.dropped, "its damaged description is dropped"))
+    return _with_description(picture, b"")
+
+
+def _plane_counts(file: TiffFile, pages: list[TiffPage], claimed: object) -> list[int]:
+    """The planes in each page. Stacks over 4 GB list only one, and the others' pixels follow it."""
+    counts = [page.imagedepth for page in pages]
+    if len(file.pages) == 1:
+        with suppress(ValueError, TypeError):  # a damaged description, which `decode` reports
+            if file.series[0].is_truncated:
+                counts[0] *= file.series[0].size // pages[0].size
+        if isinstance(claimed, int) and counts[0] < claimed:
+            raise InputError("it is truncated")
+    return counts
 
 
 def _pixels(file: TiffFile, pages: list[TiffPage], counts: list[int], microscope: bool) -> Picture:
@@ -165,10 +187,7 @@ def _with_description(picture: Picture, description: bytes) -> Picture:
 
 def _shaped(picture: Picture, description: bytes) -> Picture:
     """The picture with the axes in tifffile's note, or without a note that would not hold."""
-    try:
-        note = json.loads(description.rstrip(b"\0"))
-    except ValueError:
-        return picture
+    note = json.loads(description.rstrip(b"\0"))
     letters = note.get("axes") or "?" * len(note["shape"])
     axes = [(key, size) for key, size in zip(letters, note["shape"], strict=False) if size > 1]
     page = [size for size in picture.pages[0].shape if size > 1]
