@@ -69,7 +69,7 @@ def empty_margins(planes: Tensor, observed: Tensor) -> Tensor:
     signed = fill == 0 and low < -LEAST_STEP * span
     mostly_lit = lit.count_nonzero() > (1 - MOST_RAGGED) * observed.count_nonzero()
     if signed or (low > DARK * span and mostly_lit):
-        margins |= _ragged(light, lit, signed) | _ragged(light.T, lit.T, signed).T
+        margins |= _ragged(light, lit, span, signed) | _ragged(light.T, lit.T, span, signed).T
     return margins
 
 
@@ -113,7 +113,7 @@ def _runs(lit: Tensor) -> tuple[Tensor, Tensor]:
     return first, last
 
 
-def _ragged(light: Tensor, lit: Tensor, certain: bool) -> Tensor:
+def _ragged(light: Tensor, lit: Tensor, span: float, certain: bool) -> Tensor:
     """The long unlit runs at the ends of the rows, if they are `certain` or end abruptly."""
     width = lit.shape[1]
     first, last = (run.where(run >= LEAST_EDGE, 0)[:, None] for run in _runs(lit))
@@ -124,7 +124,8 @@ def _ragged(light: Tensor, lit: Tensor, certain: bool) -> Tensor:
         for n in (0, INSIDE)
     )
     columns = torch.arange(width, device=lit.device)
-    return ((columns < first) | (columns >= width - last)) & (certain | (edge > ABRUPT * inside))
+    abrupt = (edge > ABRUPT * inside) & (edge > LEAST_STEP * span)
+    return ((columns < first) | (columns >= width - last)) & (certain | abrupt)
 
 
 def _wedges(light: Tensor, lit: Tensor, span: float) -> Tensor:
