@@ -17,7 +17,7 @@ from unblur.bench.metrics import score_picture
 from unblur.bench.scoring import read_colours
 from unblur.errors import InputError
 from unblur.papers.deep_url import RATE, RATE_CUTS, UnfoldedNetwork, total_variation
-from unblur.papers.fitting import fit, seeded, step_decay
+from unblur.papers.fitting import Seeded, fit, step_decay
 from unblur.papers.ssim import ssim
 from unblur.papers.stack import Stack
 from unblur.papers.task import Task
@@ -65,7 +65,7 @@ def trained_as_printed(stack: Stack, epochs: int) -> tuple[Tensor, Tensor]:
 def control(name: str, stack: Stack, epochs: int) -> tuple[Tensor, Tensor]:
     """The kernel and the sharp canvas of one row."""
     if name == "printed":
-        with seeded(0):
+        with Seeded(0):
             return trained_as_printed(stack, epochs)
     network = UnfoldedNetwork(stack, LAYERS)
     if name == "untrained":

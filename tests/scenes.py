@@ -1,9 +1,12 @@
 """Synthetic pictures with a photograph's statistics, and blurs made without the product's code."""
 
 import numpy as np
+import torch
 from scipy import ndimage, signal
 
 from unblur.bench.metrics import score_picture
+from unblur.observe.observation import Observation
+from unblur.observe.scene import Scene
 
 
 def leaves(shape=(128, 144), channels=None, seed=0):
@@ -34,6 +37,16 @@ def blurred(sharp, kernel, noise=0.002, gamma=1.0):
     kernel = kernel if sharp.ndim == 2 else kernel[..., None]
     clean = ndimage.convolve(sharp**gamma, kernel, mode="nearest") ** (1 / gamma)
     return clean + np.random.default_rng(1).normal(0, noise, sharp.shape)
+
+
+def observation_of(picture):
+    """Of a grey or channels-last picture, as it is. NaN is missing."""
+    values = torch.tensor(np.atleast_3d(picture)).float().permute(2, 0, 1)
+    return Observation.of(values.nan_to_num(), values.isfinite().all(0, keepdim=True))
+
+
+def scene_of(picture):
+    return Scene.of(observation_of(picture))
 
 
 def decibels(a, b, border=0):

@@ -137,7 +137,7 @@ def test_the_result_is_finite_and_like_the_input_or_the_error_is_ours(
     [
         ("photo.jpg", {}, "NumPy array"),
         (CLEAN[:7], {}, "at least 8 px"),
-        (CLEAN[None], {}, "one picture"),
+        (np.stack([CLEAN, CLEAN]), {}, "one picture"),
         (np.zeros((20, 20, 20)), {}, "channel_axis"),
         (CLEAN + 0j, {}, "real numbers"),
         (CLEAN, {"channel_axis": 3}, "channel_axis"),

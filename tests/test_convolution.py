@@ -9,7 +9,7 @@ from scipy import ndimage, signal
 from unblur.blur.convolution import Convolution
 from unblur.blur.differences import gradient, gradient_adjoint, laplacian
 from unblur.blur.kernels import centroid, on_canvas, overlap, rescaled, shifted, trimmed
-from unblur.blur.tone import Tone
+from unblur.blur.tone import DISPLAY, Tone
 
 sides = st.integers(1, 20)
 odd = st.integers(0, 5).map(lambda half: 2 * half + 1)
@@ -68,6 +68,6 @@ def test_geometry_keeps_the_origin():
 
 @pytest.mark.parametrize("zero", [0, -0.2, -3])
 def test_tone_is_a_power_of_the_true_values(zero):
-    tone, stored = Tone(2.2, zero), torch.linspace(0, 1, 11, dtype=torch.float64)
+    tone, stored = Tone(DISPLAY, zero), torch.linspace(0, 1, 11, dtype=torch.float64)
     torch.testing.assert_close(tone.linear(stored), ((stored - zero) / (1 - zero)) ** 2.2)
     torch.testing.assert_close(tone.stored(tone.linear(stored)), stored, atol=1e-5, rtol=0)

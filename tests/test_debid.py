@@ -13,7 +13,7 @@ from skimage import data
 import unblur
 from unblur.bench.metrics import score_picture
 from unblur.blur.kernels import centroid, on_canvas
-from unblur.papers.debid.aggregate import aligned
+from unblur.papers.debid.aggregate import align
 from unblur.papers.debid.centring import centre
 from unblur.papers.debid.generators import ImageGenerator, KernelGenerator
 from unblur.papers.debid.loss import data_loss, framelet_energy, kernel_loss, predicted
@@ -100,7 +100,7 @@ def test_centring_moves_by_fractions_and_has_right_gradients():
 def test_alignment_finds_a_half_pixel():
     image = torch.from_numpy(leaves((40, 40)))[None]
     reference = (image.roll((2, -1), (1, 2)) + image.roll((3, -1), (1, 2))) / 2
-    torch.testing.assert_close(aligned(image, reference)[:, 4:-4, 4:-4], reference[:, 4:-4, 4:-4])
+    torch.testing.assert_close(align(image, reference)[:, 4:-4, 4:-4], reference[:, 4:-4, 4:-4])
 
 
 def small_fit(steps=3, **changes):

@@ -1,8 +1,8 @@
 """The blind methods, end to end."""
 
 import io
-from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,10 +13,7 @@ from scenes import blurred, decibels, gain, hook, leaves, likeness
 from scipy import ndimage
 
 import unblur
-from unblur.api.verdict import after_search
-from unblur.blur.tone import Tone
-from unblur.estimate.finalists import Finding
-from unblur.observe.scene import Scene
+from unblur.papers.debid.fit import debid
 
 SHARP = leaves()
 BLURRY = np.rint(255 * blurred(SHARP, hook())) / 255
@@ -51,7 +48,7 @@ def test_the_kernel_follows_the_conventions(method):
 def test_a_seed_gives_the_same_bytes_and_global_state_is_left_alone(capsys):
     before = torch.get_rng_state(), torch.get_num_threads(), torch.is_grad_enabled()
     with torch.inference_mode():
-        again = unblur.deblur(BLURRY)
+        again = unblur.deblur(BLURRY, "debid")
     assert again.image.tobytes() == result_of("debid").image.tobytes()
     assert again.kernel.tobytes() == result_of("debid").kernel.tobytes()
     assert torch.equal(torch.get_rng_state(), before[0])
@@ -150,53 +147,15 @@ def test_an_earlier_result_restores_as_it_did():
     assert decibels(again.image, result_of("ensemble").image) > 80
 
 
-@pytest.mark.parametrize("network_pixels", [5_000, 90_000])
-def test_a_colour_jpeg_is_deblurred_whether_or_not_the_networks_see_all_of_it(
-    network_pixels, monkeypatch
-):
-    monkeypatch.setattr("unblur.api.guided.NETWORK_PIXELS", network_pixels)
+@pytest.mark.parametrize("tile_side", [70, 300])
+def test_the_networks_deblur_a_colour_jpeg_whole_or_in_tiles(tile_side, monkeypatch):
+    monkeypatch.setattr("unblur.papers.debid.prior.TILE_SIDE", tile_side)
     sharp, file = leaves(channels=3), io.BytesIO()
     Image.fromarray(np.uint8(255 * blurred(sharp, hook()))).save(file, "JPEG", quality=92)
     blurry = np.array(Image.open(file))
-    result = unblur.deblur(blurry, steps=3).image
+    result = unblur.deblur(blurry, "debid", steps=3).image
     assert gain(result, blurry, sharp) > 3
     np.testing.assert_allclose(result.mean((0, 1)), blurry.mean((0, 1)), atol=1)
-
-
-def test_a_kernel_that_would_need_negative_light_is_not_trusted():
-    planes = torch.from_numpy(BLURRY).float()[None]
-    scene = Scene.of(planes, planes.isfinite(), planes > 1, Tone())
-
-    def status(kernel):
-        kernels, whole = torch.tensor(kernel).float()[None], (slice(0, 128), slice(0, 144))
-        found = Finding(
-            kernels, torch.tensor([-0.02]), torch.tensor([True]), 1.0, whole, -0.02, 1, 0
-        )
-        return after_search(scene, scene, found, 0).status
-
-    assert status(np.pad(hook(), ((0, 0), (1, 1)))) == "deblurred"
-    assert status(np.full((41, 41), 1 / 41**2)) == "uncertain"
-
-
-def test_a_kernel_in_pieces_is_not_trusted_where_much_is_clipped():
-    planes, kernels = torch.from_numpy(BLURRY).float()[None], torch.zeros(1, 21, 21)
-    kernels[0, 2:4, 2:4] = kernels[0, 17:19, 17:19] = 1 / 8
-    whole = slice(0, 128), slice(0, 144)
-    found = Finding(kernels, torch.tensor([-0.1]), torch.tensor([True]), 1.0, whole, -0.1, 1, 0)
-    for white, status in (1, "deblurred"), (0.7, "uncertain"):
-        scene = Scene.of(planes, planes.isfinite(), planes > white, Tone())
-        kernels[0, 2, 2] += 1e-3  # one piece is the denser
-        assert after_search(scene, scene, found, 0).status == status
-
-
-def test_grain_on_a_wide_blur_does_not_pass_for_sharpness():
-    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 0.06, SHARP.shape), 0.7)
-    planes = torch.from_numpy(ndimage.gaussian_filter(SHARP, 5) + grain).float()[None]
-    scene = replace(Scene.of(planes, planes.isfinite(), planes > 1, Tone()), noise=0.002)
-    kernels, whole = torch.full((1, 15, 15), 1 / 225), (slice(0, 128), slice(0, 144))
-    found = Finding(kernels, torch.zeros(1), torch.tensor([True]), 1.0, whole, 0.1, 1, 0)
-    assert scene.zoomed(0.5).energy < 1.5 * scene.energy
-    assert after_search(scene, scene, found, 0).status == "uncertain"
 
 
 BARS = np.tile(np.repeat(np.random.default_rng(0).random(30) > 0.5, 4), (80, 1)).astype(float)
@@ -225,11 +184,8 @@ def test_a_sharp_pattern_is_not_taken_for_a_blur():
     np.testing.assert_array_equal(result.image, wall)
 
 
-@pytest.mark.parametrize(
-    ("options", "trains"),
-    [({}, False), ({"steps": 1}, True), ({"settings": unblur.DebidSettings(heads=1)}, True)],
-)
-def test_on_part_of_a_frame_the_networks_run_only_when_given_options(options, trains):
-    seen = []
-    unblur.deblur(BLURRY, region=(0, 0, 120, 120), gamma=1, progress=seen.append, **options)
-    assert any("networks" in each.stage for each in seen) == trains
+def test_the_networks_run_when_named_and_only_then():
+    for method, trains in (None, False), ("debid", True):
+        with mock.patch("unblur.papers.debid.prior.debid", wraps=debid) as fit:
+            unblur.deblur(BLURRY, method, kernel=hook(), gamma=1, steps=1)
+        assert fit.called == trains

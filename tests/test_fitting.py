@@ -7,7 +7,7 @@ from torch import nn
 
 from unblur.errors import Cancelled, InputError
 from unblur.papers import fitting
-from unblur.papers.fitting import Checkpoint, fit, seeded, step_decay
+from unblur.papers.fitting import Checkpoint, Seeded, fit, step_decay
 from unblur.papers.task import Task
 from unblur.progress import Reporter
 from unblur.settings import SelfDeblurSettings
@@ -17,7 +17,7 @@ TASK = Task((torch.ones(1, 8, 8),), (torch.ones(1, 8, 8),), kernel_size=3)
 
 def train(steps=12, interrupt_at=None, scale=1.0, **options):
     """A tiny fit with buffers and random draws. Returns its losses and final state."""
-    with seeded(0):
+    with Seeded(0):
         model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3), nn.Linear(3, 3))
 
     def loss(step, generator):

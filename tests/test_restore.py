@@ -4,7 +4,7 @@ from scenes import blurred, decibels, hook, leaves
 from scipy import ndimage
 
 import unblur
-from unblur.restore import frame
+from unblur.restore import photo
 
 SHARP = leaves()
 BLURRY = blurred(SHARP, hook())
@@ -59,7 +59,7 @@ def test_tiles_leave_no_seams(monkeypatch):
     sharp = leaves((100, 240), 3)
     blurry = blurred(sharp, hook())
     whole = restored(blurry)
-    monkeypatch.setattr(frame, "TILE", 80)
+    monkeypatch.setattr(photo, "TILE_SIDE", 80)
     tiled = restored(blurry)
     assert not np.array_equal(tiled, whole)
     assert decibels(tiled, sharp) > decibels(whole, sharp) - 0.3

@@ -3,19 +3,18 @@
 import numpy as np
 import pytest
 import torch
-from scenes import blurred, hook, leaves, likeness
+from scenes import blurred, hook, leaves, likeness, scene_of
 from torch.overrides import TorchFunctionMode
 
 from unblur.blur.kernels import on_canvas, rescaled
-from unblur.blur.tone import Tone
+from unblur.blur.tone import DISPLAY, Tone
 from unblur.estimate import retrieval
-from unblur.estimate.edges import Recipe, sharpened
+from unblur.estimate.edges import Recipe, fit_to_edges
 from unblur.estimate.level import Level
-from unblur.estimate.likelihood import polished, support
-from unblur.estimate.orientation import oriented
-from unblur.estimate.ranking import despeckled, scores
-from unblur.estimate.tidying import boxed, extent, grown
-from unblur.observe.scene import Scene, clipped_pixels
+from unblur.estimate.likelihood import polish, support
+from unblur.estimate.orientation import orient
+from unblur.estimate.ranking import despeckle, scores
+from unblur.estimate.tidying import dilate, extent, recentre
 from unblur.observe.spectrum import Spectrum
 from unblur.progress import SILENT
 from unblur.restore.data import Data
@@ -23,11 +22,6 @@ from unblur.restore.patches import sparse_patches
 from unblur.restore.variation import least_variation
 
 KERNEL = on_canvas(torch.from_numpy(hook()).float(), (23, 23))
-
-
-def scene_of(picture):
-    planes = torch.from_numpy(picture).float()[None]
-    return Scene.of(planes, planes.isfinite(), clipped_pixels(planes), Tone())
 
 
 SCENE = scene_of(blurred(leaves((160, 160)), hook()))
@@ -38,20 +32,20 @@ def test_phase_retrieval_finds_the_blur_of_a_texture_without_edges():
     white = np.random.default_rng(0).normal(size=(256, 256))
     texture = np.fft.ifft2(np.fft.fft2(white) / radius).real
     scene = scene_of(blurred(0.5 + 0.1 * texture / texture.std(), hook()))
-    kernels = retrieval.retrieved(scene, 21)
+    kernels = retrieval.retrieve_phase(scene, 21)
     best = kernels[scores(Spectrum(scene), kernels).argmin()].numpy()
     assert max(likeness(best, hook()), likeness(best[::-1, ::-1], hook())) > 0.85
 
 
 def test_a_kernel_is_turned_the_right_way_round():
     both = torch.stack([KERNEL, KERNEL.flip(0, 1)])
-    torch.testing.assert_close(oriented(Level(SCENE, 23), both), KERNEL.expand(2, -1, -1))
+    torch.testing.assert_close(orient(Level(SCENE, 23), both), KERNEL.expand(2, -1, -1))
 
 
 def test_speckle_is_cut_from_a_kernel_and_its_path_is_kept():
     speckled = KERNEL.clone()
     speckled[[1, 2, 21, 20], [2, 20, 3, 21]] = KERNEL.max()
-    kernels, _ = despeckled(Spectrum(SCENE), (speckled / speckled.sum())[None])
+    kernels, _ = despeckle(Spectrum(SCENE), (speckled / speckled.sum())[None])
     assert extent(kernels) == extent(KERNEL)
     assert likeness(kernels[0].numpy(), hook()) > 0.99
 
@@ -59,7 +53,7 @@ def test_speckle_is_cut_from_a_kernel_and_its_path_is_kept():
 def test_each_kernel_is_boxed_by_its_own_move():
     kernels = torch.zeros(2, 9, 9)
     kernels[0, :3, 1] = kernels[1, 7, 6:] = torch.tensor([0.2, 0.3, 0.5])
-    moved = boxed(kernels)
+    moved = recentre(kernels)
     torch.testing.assert_close(moved[0, 3:6, 4], kernels[0, :3, 1])
     torch.testing.assert_close(moved[1, 4, 3:6], kernels[1, 7, 6:])
 
@@ -67,14 +61,14 @@ def test_each_kernel_is_boxed_by_its_own_move():
 def test_a_hypothesis_that_falls_outside_the_next_canvas_is_still_a_kernel():
     apart = torch.zeros(1, 23, 23)
     apart[0, [1, 21], [2, 20]] = 0.5
-    kernels = sharpened(Level(SCENE, 9), rescaled(apart, 2**0.5, 9), [Recipe()], [1], SILENT)
+    kernels = fit_to_edges(Level(SCENE, 9), rescaled(apart, 2**0.5, 9), [Recipe()], [1], SILENT)
     assert float(kernels.sum()) == pytest.approx(1)
 
 
 def test_the_polish_restores_the_weights_along_a_path():
     path = support(KERNEL)
     even = path / path.sum()
-    kernel = polished(Level(SCENE, 23), even, SCENE.noise, 11, grown(path))
+    kernel = polish(Level(SCENE, 23), even, SCENE.noise, 11, dilate(path))
     assert likeness(even.numpy(), hook()) < 0.85 < 0.9 < likeness(kernel.numpy(), hook())
 
 
@@ -90,23 +84,23 @@ class HostReads(TorchFunctionMode):
 
 
 def edge_steps(steps):
-    sharpened(Level(SCENE, 23, even=True), KERNEL[None], [Recipe()], [1] * steps, SILENT)
+    fit_to_edges(Level(SCENE, 23, even=True), KERNEL[None], [Recipe()], [1] * steps, SILENT)
 
 
 def likelihood_steps(steps):
-    polished(Level(SCENE, 23), KERNEL, SCENE.noise, steps)
+    polish(Level(SCENE, 23), KERNEL, SCENE.noise, steps)
 
 
 def retrieval_steps(steps):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(retrieval, "STEPS", 15 * steps)
-        retrieval.retrieved(SCENE, 21)
+        retrieval.retrieve_phase(SCENE, 21)
 
 
 def restorer_steps(steps):
     data = Data.of(SCENE, KERNEL)
     first = least_variation(data, 1e-4, 0.01, steps)
-    sparse_patches(data, first, torch.eye(1), Tone(2.2), 1e-4, 0.01, steps, 4)
+    sparse_patches(data, first, torch.eye(1), Tone(DISPLAY), 1e-4, 0.01, steps, 4)
 
 
 @pytest.mark.parametrize("run", [edge_steps, likelihood_steps, retrieval_steps, restorer_steps])

@@ -1,11 +1,12 @@
 """One blurry photo in, the sharp photo and its blur kernel out."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from unblur.errors import Cancelled, InputError
 from unblur.progress import Progress
 from unblur.recording import Recording
-from unblur.result import Hypothesis, Motion, Result
+from unblur.result import Hypothesis, Part, Result
 from unblur.settings import (
     METHODS,
     DebidPaperSettings,
@@ -16,10 +17,14 @@ from unblur.settings import (
 
 if TYPE_CHECKING:
     from unblur.api import deblur, deblur_together
+    from unblur.blur.model import Blur
+    from unblur.blur.motion import Motion
+    from unblur.blur.uniform import Uniform
 
 __version__ = "0.1.0"
 __all__ = [
     "METHODS",
+    "Blur",
     "Cancelled",
     "DebidPaperSettings",
     "DebidSettings",
@@ -27,19 +32,27 @@ __all__ = [
     "Hypothesis",
     "InputError",
     "Motion",
+    "Part",
     "Progress",
     "Recording",
     "Result",
     "SelfDeblurSettings",
+    "Uniform",
     "deblur",
     "deblur_together",
 ]
 
+# These need PyTorch, which takes a second to import: `unblur --help` should not wait for it.
+_HOMES = {
+    "Blur": "blur.model",
+    "Motion": "blur.motion",
+    "Uniform": "blur.uniform",
+    "deblur": "api",
+    "deblur_together": "api",
+}
+
 
 def __getattr__(name: str) -> object:
-    # PyTorch takes a second to import, which `unblur --help` should not wait for.
-    if name in ("deblur", "deblur_together"):
-        from unblur import api
-
-        return getattr(api, name)
-    raise AttributeError(f"module 'unblur' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unblur' has no attribute {name!r}")
+    return getattr(import_module(f"unblur.{_HOMES[name]}"), name)

@@ -6,10 +6,13 @@ from unblur.errors import InputError
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
-    """The device called `name`; `auto` is the machine's accelerator, or else its processor."""
+    """The device called `name`; `auto` is a CUDA GPU, or else the processor.
+
+    Other accelerators, such as Apple's MPS, lack operations that the search needs.
+    """
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if name == "auto":
-        return accelerator or torch.device("cpu")
+        return accelerator if accelerator and accelerator.type == "cuda" else torch.device("cpu")
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):

@@ -54,6 +54,10 @@ class Reporter:
             self, stage=stage or self.stage, start=self._overall(start), end=self._overall(end)
         )
 
+    def split(self, count: int) -> list[Reporter]:
+        """The reporters for this many equal pieces of the stage."""
+        return [self.part(at / count, (at + 1) / count) for at in range(count)]
+
     def _overall(self, fraction: float) -> float:
         return self.start + (self.end - self.start) * fraction
 

@@ -1,13 +1,20 @@
-"""What `deblur` returns."""
+"""What `deblur` returns. Free of PyTorch."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    from unblur.blur.model import Blur
+    from unblur.blur.motion import Motion
+
 Image = TypeVar("Image")
 Status = Literal["deblurred", "sharp", "uncertain"]
+#: x, y, width and height, in pixels from the top left.
 Region = tuple[int, int, int, int]
 
 
@@ -21,19 +28,12 @@ class Hypothesis:
 
 
 @dataclass(frozen=True)
-class Motion:
-    """How a camera moved, where its blur varies over the frame.
+class Part:
+    """A part of the frame with a blur of its own, and whether that was removed."""
 
-    Attributes
-    ----------
-    weights
-        (turns, n, n), with a sum of 1: the share of the exposure spent at each roll and shift.
-    pitch
-        The pixels between two shifts, and those that one turn moves the frame's corners by.
-    """
-
-    weights: NDArray[np.float32]
-    pitch: float
+    box: Region
+    restored: bool
+    kernel: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -44,27 +44,45 @@ class Result(Generic[Image]):
     ----------
     image
         Of the input's kind, shape, dtype and scale.
-    kernel
-        A true convolution kernel: 2-D, odd sides, non-negative, sum 1, origin in the middle.
-    gamma
-        The blur acted on ``image ** gamma``.
+    blur
+        The whole blur, with its tone curve and its trust. As `kernel=`, it repeats the result.
     status
-        `deblurred`, `sharp` (nothing to remove) or `uncertain` (no kernel could be trusted).
+        `deblurred`, `sharp` (nothing to remove) or `uncertain` (unchanged for another reason).
     message
         The verdict in plain words, with what to try where it is `uncertain`.
-    region
-        The x, y, width and height of the part that the kernel was estimated from.
     hypotheses
         What the search considered, the chosen one first.
-    motion
-        The blur of the whole frame, where it varies. `kernel` is then the one in the middle.
     """
 
     image: Image
-    kernel: NDArray[np.float32]
-    gamma: float
+    blur: Blur
     status: Status
     message: str
-    region: Region | None = None
     hypotheses: tuple[Hypothesis, ...] = ()
-    motion: Motion | None = None
+
+    @property
+    def kernel(self) -> NDArray[np.float32]:
+        """A true convolution kernel: odd sides, non-negative, sum 1, origin in the middle."""
+        return self.blur.kernel
+
+    @property
+    def gamma(self) -> float:
+        """The blur acted on ``image ** gamma``, or on a curve like that in the middle greys."""
+        return self.blur.curve.gamma if self.blur.curve else 1.0
+
+    @property
+    def region(self) -> Region | None:
+        """The part of the frame that the blur was estimated from, unless it was all of it."""
+        return self.blur.trust.window or self.blur.trust.region
+
+    @property
+    def motion(self) -> Motion | None:
+        """The blur, if it is a camera's motion. `kernel` is then that of the frame's middle."""
+        from unblur.blur.motion import Motion
+
+        return self.blur if isinstance(self.blur, Motion) else None
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """The parts that were asked for, or that were found to have a blur of their own."""
+        return self.blur.parts

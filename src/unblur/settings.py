@@ -133,11 +133,12 @@ class SelfDeblurSettings:
 
 Settings = DebidSettings | DeepUrlSettings | SelfDeblurSettings
 
+DEFAULT_METHOD = "ensemble"
 #: Every method, with its default settings, or None where it has none.
 METHODS: Mapping[str, Settings | None] = {
-    "debid": DebidSettings(),
     "ensemble": None,
     "fast": None,
+    "debid": DebidSettings(),
     "debid-paper": DebidPaperSettings(),
     "deep-url": DeepUrlSettings(),
     "richardson-lucy": None,

@@ -1,8 +1,7 @@
-"""From the caller's array or tensor to planes of floats, and back to its kind, dtype and scale."""
+"""From the caller's array or tensor to an Observation, and back to its kind, dtype and scale."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,66 +11,41 @@ from torch import Tensor
 
 from unblur.blur.tone import Tone
 from unblur.errors import InputError
-from unblur.observe.scene import clipped_pixels
+from unblur.observe.faults import faulty_pixels
+from unblur.observe.observation import Observation
+from unblur.recording import Recording
 
 SMALLEST_SIDE = 8
 MOST_CHANNELS = 4
 
 
 @dataclass(frozen=True)
-class Frame:
-    """One picture, ready for the methods.
+class Packing:
+    """How the caller's picture is laid out.
 
     Attributes
     ----------
-    planes
-        (channels, height, width) float32 from 0 to 1, without alpha, and 0 where missing.
-    mask
-        (1, height, width) bool: False where a pixel is transparent or not finite.
-    black, span
-        A value of the source is ``black + span * plane``.
     source, axis
-        What the caller gave, and its channel axis, if it has one.
+        What the caller gave, and the channel axis of its one picture, if that has one.
+    low
+        A value of the source is ``low + span * value``.
     """
 
-    planes: Tensor
-    mask: Tensor
-    black: float
-    span: float
     source: Any
     axis: int | None
+    low: float
 
-    @property
-    def zero(self) -> float:
-        """Where the source's 0 lies on the scale of `planes`."""
-        return -self.black / self.span
-
-    @property
-    def white(self) -> float:
-        """White on the scale of `planes`: 255, 1.0, or the power of two above the data."""
-        floor = self.black + self.span * Tone(zero=self.zero).black
-        peak = self.black + self.span - floor
-        if self.source.dtype.itemsize == 1 and floor == 0 and peak > 1:
-            top = 255.0
-        else:
-            top = 1.0 if 0.1 < peak <= 1 else 2 ** math.ceil(math.log2(peak))
-        return (floor + top - self.black) / self.span
-
-    @cached_property
-    def clipped(self) -> Tensor:
-        """(channels, height, width) bool: True where a value says only "at least this bright"."""
-        return clipped_pixels(self.planes)
-
-    def repack(self, planes: Tensor | None) -> Any:
-        """A copy of the source with `planes` in it. Alpha and missing pixels stay as they were."""
+    def repack(self, values: Tensor, observation: Observation) -> Any:
+        """A copy of the source with `values` in it. Pixels that are missing or unchanged stay."""
         image = as_numpy(self.source).copy()
-        if planes is not None:
-            observed = self.mask[0].numpy(force=True)
-            for target, plane in zip(_channels_first(image, self.axis), planes, strict=False):
-                values = plane.numpy(force=True).astype(_exact_float(image.dtype))
-                values *= self.span
-                values += self.black
-                np.copyto(target, _fitted(values, image.dtype), "unsafe", where=observed)
+        targets = _channels_first(_one_picture(image), self.axis)
+        for target, plane, before in zip(targets, values, observation.values, strict=False):
+            changed = (observation.observed[0] & (plane != before)).numpy(force=True)
+            if changed.any():
+                scaled = plane.numpy(force=True).astype(_exact_float(image.dtype))
+                scaled *= observation.span
+                scaled += self.low
+                np.copyto(target, _fitted(scaled, image.dtype), "unsafe", where=changed)
         if isinstance(self.source, Tensor):
             tensor = torch.from_numpy(image)
             if self.source.is_floating_point():
@@ -87,14 +61,17 @@ def unpack(
     image: Any,
     channel_axis: int | Literal["auto"] | None,
     alpha: bool | Literal["auto"],
+    recording: Recording,
     device: torch.device,
-) -> Frame:
+) -> tuple[Packing, Observation]:
     """Check one picture and scale it, without changing or keeping hold of writable memory."""
     if not isinstance(image, np.ndarray | Tensor):
         raise InputError(
             f"The image must be a NumPy array or a tensor, not {type(image).__name__}."
         )
-    array = as_numpy(image)
+    array = _one_picture(as_numpy(image))
+    if isinstance(channel_axis, int) and array.ndim < image.ndim and channel_axis > 0:
+        channel_axis -= 1
     axis = _channel_axis(array.shape, channel_axis)
     channels = _channels_first(array, axis)
     height, width = channels.shape[1:]
@@ -109,17 +86,22 @@ def unpack(
     if array.dtype.kind == "f":
         observed &= np.isfinite(channels).all(0)
     if isinstance(image, np.ma.MaskedArray):
-        observed &= ~_channels_first(np.ma.getmaskarray(image), axis).any(0)
+        observed &= ~_channels_first(_one_picture(np.ma.getmaskarray(image)), axis).any(0)
+    if recording.no_data is not None:
+        with np.errstate(over="ignore"):  # a marker beyond the dtype's range matches nothing
+            observed &= (channels != recording.no_data).all(0)
 
-    black, span = _scale(channels if observed.all() else channels[:, observed])
-    planes = np.zeros(channels.shape, np.float32)
-    for plane, channel in zip(planes, channels, strict=True):
-        values = channel.astype(_exact_float(array.dtype))
-        values[~observed] = black
-        values -= black
-        np.divide(values, span, out=plane, casting="unsafe")
-    mask = torch.from_numpy(observed[None])
-    return Frame(torch.from_numpy(planes).to(device), mask.to(device), black, span, image, axis)
+    values, low, span = _scaled(channels, observed, device)
+    faulty = faulty_pixels(values, torch.from_numpy(observed).to(device)).numpy(force=True)
+    if faulty.any():  # a hot pixel would set the scale
+        observed &= ~faulty
+        del values
+        values, low, span = _scaled(channels, observed, device)
+    tone = Tone(zero=-low / span)
+    white = _white(low + span * tone.black, low + span, array.dtype, recording)
+    tone = replace(tone, white=(white - low) / span)
+    seen = torch.from_numpy(observed[None]).to(device)
+    return Packing(image, axis, low), Observation.of(values, seen, tone, span, recording)
 
 
 def as_numpy(values: Any) -> NDArray[Any]:
@@ -131,6 +113,11 @@ def as_numpy(values: Any) -> NDArray[Any]:
     if array.dtype.kind not in "buif":
         raise InputError(f"Pixel values must be real numbers, not {array.dtype}.")
     return array
+
+
+def _one_picture(array: NDArray[Any]) -> NDArray[Any]:
+    """Without the batch axis of PyTorch's (1, channels, height, width)."""
+    return array[0] if array.ndim == 4 and len(array) == 1 else array
 
 
 def _channel_axis(shape: tuple[int, ...], asked: int | Literal["auto"] | None) -> int | None:
@@ -162,14 +149,31 @@ def _has_alpha(channels: NDArray[Any], asked: bool | Literal["auto"]) -> bool:
     return bool(asked)
 
 
-def _scale(values: NDArray[Any]) -> tuple[float, float]:
-    """The lowest value and the range, so that the planes are the same whatever the units."""
-    if values.size == 0:
-        return 0.0, 1.0
-    low, high = float(values.min()), float(values.max())
+def _scaled(
+    channels: NDArray[Any], observed: NDArray[np.bool_], device: torch.device
+) -> tuple[Tensor, float, float]:
+    """The values from 0 to 1, the same whatever their units; their lowest, and their range."""
+    seen = channels if observed.all() else channels[:, observed]
+    low, high = (float(seen.min()), float(seen.max())) if seen.size else (0.0, 1.0)
     if max(-low, high) > 1e300:
         raise InputError("Pixel values must be smaller than 1e300.")
-    return low, high - low or abs(low) or 1.0
+    span = high - low or abs(low) or 1.0
+    planes = np.zeros(channels.shape, np.float32)
+    for plane, channel in zip(planes, channels, strict=True):
+        values = channel.astype(_exact_float(channels.dtype))
+        values[~observed] = low
+        values -= low
+        np.divide(values, span, out=plane, casting="unsafe")
+    return torch.from_numpy(planes).to(device), low, span
+
+
+def _white(black: float, peak: float, dtype: np.dtype[Any], recording: Recording) -> float:
+    """The value of white: as declared, or else 255, 1.0, or the power of two above the data."""
+    if recording.curve not in (None, "linear") and black == 0:
+        return recording.white or (float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0)
+    if dtype.itemsize == 1 and black == 0 and peak > 1:
+        return 255.0
+    return black + (1.0 if 0.1 < peak - black <= 1 else 2 ** math.ceil(math.log2(peak - black)))
 
 
 def _exact_float(dtype: np.dtype[Any]) -> type[np.floating]:

@@ -1,75 +1,144 @@
 """The arguments of `deblur`, checked before any work is done."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from unblur.api.arrays import SMALLEST_SIDE, as_numpy
+from unblur.api.arrays import SMALLEST_SIDE
 from unblur.blur.convolution import Shape
-from unblur.blur.kernels import on_canvas
+from unblur.blur.model import Blur
+from unblur.blur.psf import clean_kernel
+from unblur.blur.tone import STANDARD_CURVES, ToneCurve
+from unblur.blur.typed import typed_kernel
+from unblur.blur.uniform import Uniform
+from unblur.devices import resolve_device
 from unblur.errors import InputError, check_number
-from unblur.result import Motion, Region
-from unblur.settings import METHODS, Settings
+from unblur.progress import Progress
+from unblur.recording import Recording
+from unblur.result import Region, Result
+from unblur.settings import DEFAULT_METHOD, METHODS, Settings
 
-GAMMAS = 0.1, 10
+LEAST_GAMMA, MOST_GAMMA = 0.1, 10
 MOST_STRENGTH = 100
-# A measured point-spread function dips below zero by its noise; a sharpening filter by far more.
-MOST_NEGATIVE_SHARE = 0.5
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Options:
-    """See `unblur.deblur`. `kernel` has been through `clean_kernel`, and is `exact` if a user's."""
+    """
+    method
+        One of `METHODS`. By default that of the earlier result in `kernel`, or else `ensemble`.
+    kernel_size
+        An upper bound on the blur's extent, in pixels. By default the extent is found.
+    kernel
+        A known blur, so that nothing is estimated: an array of any scale with its origin at
+        ``n // 2``; text such as ``"disc:9"``; or an earlier `Result` or its `blur`, which brings
+        its tone curve, region, method and verdict.
+    region
+        The x, y, width and height of the part to estimate from. The whole frame is restored.
+    strength
+        More than 1 is sharper and noisier, less is milder, and 0 returns the input.
+    gamma
+        The blur acted on ``image ** gamma``: about 2.2 in a camera, 1 in scientific data. Or the
+        name of the curve that the values are encoded with: `srgb`, `pq` or `hlg`.
+    steps
+        The number of training steps, for the methods that train.
+    channel_axis
+        `auto` takes the one outer axis of length 1 to 4.
+    device
+        `auto`, `cpu`, `cuda`, or any other name that PyTorch knows.
+    seed
+        The same seed gives the same bytes on one machine.
+    progress
+        Called often with a `Progress`. It can raise `Cancelled` to stop the run.
+    settings
+        The method's own: ``dataclasses.replace(METHODS[method], ...)``.
+    alpha
+        Whether the last channel is alpha, which comes back unchanged. `auto` says so of four
+        channels, and of two where the second peaks at exactly opaque.
+    recording
+        What the picture's file declares: ``files.read(path).recording``.
+    """
 
-    method: str
-    kernel_size: int | None
-    kernel: Tensor | None
-    region: Region | None
-    strength: float
-    gamma: float | Literal["auto"]
-    steps: int | None
-    seed: int
-    settings: Settings | None
-    exact: bool = False
-    motion: Motion | None = None
+    method: str | None = None
+    kernel_size: int | None = None
+    kernel: Any = None
+    region: Region | None = None
+    strength: float = 1.0
+    gamma: float | str = "auto"
+    steps: int | None = None
+    channel_axis: int | Literal["auto"] | None = "auto"
+    device: str | torch.device = "auto"
+    seed: int = 0
+    progress: Callable[[Progress], object] | None = None
+    settings: Settings | None = None
+    alpha: bool | Literal["auto"] | Sequence[bool] = "auto"
+    recording: Recording | Sequence[Recording] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.method, str) or self.method not in METHODS:
-            raise InputError(f"There is no method {self.method!r}. Use {', '.join(METHODS)}.")
-        if self.settings is not None and type(self.settings) is not type(METHODS[self.method]):
-            raise InputError(f"{self.method} does not take {type(self.settings).__name__}.")
+        name = self.method_name
+        _ = self.given  # raises for a bad kernel
+        if not isinstance(name, str) or name not in METHODS:
+            raise InputError(f"There is no method {name!r}. Use {', '.join(METHODS)}.")
+        if self.settings is not None and type(self.settings) is not type(METHODS[name]):
+            raise InputError(f"{name} does not take {type(self.settings).__name__}.")
+        resolve_device(self.device)
         check_number("strength", self.strength, Real, 0, MOST_STRENGTH)
         check_number("seed", self.seed, Integral, -(2**63), 2**63 - 1)
-        if self.gamma != "auto":
-            check_number("gamma", self.gamma, Real, *GAMMAS)
+        if self.gamma not in ("auto", *STANDARD_CURVES):
+            check_number("gamma", self.gamma, Real, LEAST_GAMMA, MOST_GAMMA)
         if self.kernel_size is not None:
             check_number("The kernel size", self.kernel_size, Integral, 3)
         if self.steps is not None:
             check_number("steps", self.steps, Integral, 1)
         if self.region is not None:
-            if not isinstance(self.region, Sequence | np.ndarray) or len(self.region) != 4:
-                raise InputError(f"The region must be x, y, width, height, not {self.region!r}.")
-            least = {"x": 0, "y": 0, "width": SMALLEST_SIDE, "height": SMALLEST_SIDE}
-            for name, value in zip(least, self.region, strict=True):
-                check_number(f"The region's {name}", value, Integral, least[name])
+            check_region("The region", self.region)
+
+    @cached_property
+    def given(self) -> Blur | None:
+        """The blur in `kernel`."""
+        blur = self.kernel.blur if isinstance(self.kernel, Result) else self.kernel
+        if blur is None or isinstance(blur, Blur):
+            return blur
+        return Uniform.of(clean_kernel(typed_kernel(blur) if isinstance(blur, str) else blur))
+
+    @property
+    def method_name(self) -> str:
+        """The method that runs."""
+        if self.method is not None:
+            return self.method
+        return (self.given and self.given.trust.method) or DEFAULT_METHOD
+
+    @property
+    def curve(self) -> ToneCurve | None:
+        """The tone curve that the caller gave, in `gamma` or with the blur."""
+        if self.gamma == "auto":
+            return self.given.curve if self.given else None
+        return (
+            ToneCurve.of(self.gamma)
+            if isinstance(self.gamma, str)
+            else ToneCurve(float(self.gamma))
+        )
 
     def check_fits(self, shape: Shape) -> None:
-        """Refuse a region or a kernel that a picture of this shape cannot hold."""
-        height, width = shape
-        holder = f"the {width}x{height} px picture"
-        if self.region is not None:
-            x, y, columns, rows = self.region
-            if x + columns > width or y + rows > height:
-                raise InputError(f"The region {x},{y},{columns},{rows} lies outside {holder}.")
-        if self.kernel is not None:
-            rows, columns = self.kernel.shape
-            if rows > height + 1 or columns > width + 1:
-                raise InputError(f"The kernel is {columns}x{rows} px, larger than {holder}.")
+        """Refuse a region or a blur that a picture of this shape cannot hold."""
+        holder = f"the {_size(shape)} px picture"
+        if self.region is not None and not region_fits(self.region, shape):
+            raise InputError(f"The region {','.join(map(str, self.region))} lies outside {holder}.")
+        if self.given is not None:
+            frame, sides = self.given.frame, self.given.kernel.shape
+            if frame not in (None, shape):
+                raise InputError(f"The blur varies over a {_size(frame)} px frame, not {holder}.")
+            if len(sides) != len(shape):
+                raise InputError(f"The kernel is {len(sides)}-D, and {holder} is {len(shape)}-D.")
+            if any(side > whole + 1 for side, whole in zip(sides, shape, strict=True)):
+                raise InputError(f"The kernel is {_size(sides)} px, larger than {holder}.")
         elif self.kernel_size is not None:
             if self.kernel_size > min(shape):
                 raise InputError(f"The kernel size {self.kernel_size} is larger than {holder}.")
@@ -77,21 +146,29 @@ class Options:
                 raise InputError(f"The kernel size {self.kernel_size} is larger than the region.")
 
 
-def clean_kernel(given: Any) -> Tensor:
-    """A user's kernel with odd sides, no negative entries and sum 1, its origin where it was."""
-    try:
-        values = as_numpy(given).astype(np.float64)
-    except (TypeError, ValueError):
-        raise InputError("The kernel must be a 2-D array of real numbers.") from None
-    if values.ndim != 2 or values.size == 0:
-        raise InputError(f"The kernel must be a 2-D array; its shape is {values.shape}.")
-    if not np.isfinite(values).all():
-        raise InputError("The kernel holds NaN or infinite values.")
-    if values.max() <= 0:
-        raise InputError("The kernel has no positive values.")
-    values /= np.abs(values).max()
-    positive = values.clip(min=0)
-    if (positive - values).sum() > MOST_NEGATIVE_SHARE * positive.sum():
-        raise InputError("The kernel is too negative to be a blur.")
-    kernel = torch.from_numpy(positive / positive.sum()).float()
-    return on_canvas(kernel, (len(kernel) | 1, kernel.shape[1] | 1))
+def check_region(name: str, region: Any) -> None:
+    """Refuse what is not a box of whole pixels."""
+    if not isinstance(region, Sequence | np.ndarray) or len(region) != 4:
+        raise InputError(f"{name} must be x, y, width, height, not {region!r}.")
+    least = {"x": 0, "y": 0, "width": SMALLEST_SIDE, "height": SMALLEST_SIDE}
+    for part, value in zip(least, region, strict=True):
+        check_number(f"{name}'s {part}", value, Integral, least[part])
+
+
+def region_fits(region: Region, shape: Shape) -> bool:
+    """Whether it lies inside a picture of this shape."""
+    x, y, width, height = region
+    return x + width <= shape[-1] and y + height <= shape[-2]
+
+
+def for_each(value: Value | Sequence[Value], count: int, name: str) -> Sequence[Value]:
+    """An option that is given once for all the pictures, or once for each."""
+    if isinstance(value, str) or not isinstance(value, Sequence):
+        return [value] * count
+    if len(value) != count:
+        raise InputError(f"{name} has {len(value)} values, for {count} picture(s).")
+    return value
+
+
+def _size(shape: Shape | None) -> str:
+    return "x".join(map(str, reversed(shape or ())))

@@ -1,87 +1,77 @@
-"""The methods kept as their papers give them: no search, no verdict, and no gamma unless asked."""
+"""The papers' joint fits: no search, no verdict, and no tone curve unless one is known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from torch import Tensor
 
-from unblur.api.arrays import Frame
-from unblur.api.guided import with_kernel
 from unblur.api.options import Options
-from unblur.api.outcome import Outcome
-from unblur.api.scenes import cut, longest_blur, scene_of
-from unblur.api.verdict import COMPUTED, before_search
-from unblur.blur.tone import Tone
-from unblur.estimate.hypotheses import SCOUT, search
-from unblur.observe.region import Detail
-from unblur.papers.debid.fit import debid
-from unblur.papers.deep_url import deep_url
-from unblur.papers.richardson_lucy import richardson_lucy
-from unblur.papers.selfdeblur import selfdeblur
+from unblur.blur.model import Blur, Trust
+from unblur.blur.tone import LINEAR, Tone
+from unblur.blur.uniform import Uniform
+from unblur.estimate.proposals import longest_blur
+from unblur.estimate.search import SCOUT, search
+from unblur.estimate.tone import fixed_curve
+from unblur.observe.observation import Observation
+from unblur.observe.scenes import Scenes, box_of, lack_of_evidence
 from unblur.papers.task import Estimate, Task
 from unblur.progress import Reporter
-from unblur.settings import METHODS, DebidSettings, DeepUrlSettings, SelfDeblurSettings
+from unblur.restore.restorer import keep_light_positive
+from unblur.settings import METHODS
+
+UNCHECKED = "Restored as the method computed it, with no check of the result."
 
 
-def handles(options: Options) -> bool:
-    """Whether this is a published method with work to do. DEBID's is to find the kernel."""
-    if options.method == "debid-paper":
-        return options.kernel is None
-    return options.method in ("deep-url", "richardson-lucy", "selfdeblur")
-
-
-def run(frames: Sequence[Frame], options: Options, report: Reporter) -> Outcome:
-    """With a region, the method finds the kernel there and the restorer does the frames."""
-    gamma = 1.0 if options.gamma == "auto" else float(options.gamma)
-    region = options.region if options.kernel is None else None
+def fit_published(
+    observations: Sequence[Observation],
+    scenes: Scenes,
+    fit: Callable[[Task, Any], Estimate],
+    options: Options,
+    report: Reporter,
+) -> tuple[Blur, list[Tensor] | None]:
+    """The blur and the sharp values. From a region, the blur alone, for the restorer to remove."""
+    given, name = options.given, options.method_name
+    if given and given.trust.status != "deblurred":
+        return given, None
+    curve = options.curve or fixed_curve(observations[0].recording) or LINEAR
+    region = None if given else options.region
+    parts = [each.cropped(box_of(region)) for each in observations]
+    kernel = None if given is None else parts[0].values.new_tensor(given.kernel)
     task = Task(
-        tuple(_linear(cut(frame.planes, region), frame, gamma) for frame in frames),
-        tuple(cut(frame.mask, region).float() for frame in frames),
-        _kernel_size(frames, options),
-        options.kernel,
+        tuple(Tone(curve).linear(_to_white(part.values, part.tone)) for part in parts),
+        tuple(part.observed.float() for part in parts),
+        _kernel_size(scenes, options) if kernel is None else max(kernel.shape),
+        kernel,
         options.steps,
         options.seed,
-        report.part(0, 0.9 if region else 1, f"Running {options.method}"),
+        report.part(0, 1, f"Running {name}"),
     )
-    estimate = _estimate(task, options)
+    estimate = fit(task, options.settings or METHODS[name])
+    trust = replace(given.trust if given else Trust(region=region), message=UNCHECKED)
+    blur = Uniform.of(estimate.kernel, curve=curve, trust=trust)
     if region is not None:
-        outcome = with_kernel(frames, estimate.kernel, gamma, options, report.part(0.9, 1))
-        return replace(outcome, verdict=COMPUTED, region=region)
-    sharp = [
-        _stored(each, frame, gamma) for each, frame in zip(estimate.sharp, frames, strict=True)
+        return blur, None
+    return blur, [
+        keep_light_positive(_from_white(Tone(curve).stored(light), part.tone), part.tone)
+        for light, part in zip(estimate.sharp, parts, strict=True)
     ]
-    return Outcome(COMPUTED, estimate.kernel, gamma, sharp)
 
 
-def _linear(planes: Tensor, frame: Frame, gamma: float) -> Tensor:
+def _to_white(values: Tensor, tone: Tone) -> Tensor:
     """On the papers' scale, from black to white, where a sharp picture has room to be brighter."""
-    black = Tone(gamma, frame.zero).black
-    return Tone(gamma).linear((planes - black) / (frame.white - black))
+    return (values - tone.black) / (tone.white - tone.black)
 
 
-def _stored(linear: Tensor, frame: Frame, gamma: float) -> Tensor:
-    black = Tone(gamma, frame.zero).black
-    return Tone(gamma).stored(linear) * (frame.white - black) + black
+def _from_white(values: Tensor, tone: Tone) -> Tensor:
+    return values * (tone.white - tone.black) + tone.black
 
 
-def _estimate(task: Task, options: Options) -> Estimate:
-    match options.settings or METHODS[options.method]:
-        case DebidSettings() as settings:
-            return debid(task, settings)
-        case DeepUrlSettings() as settings:
-            return deep_url(task, settings)
-        case SelfDeblurSettings() as settings:
-            return selfdeblur(task, settings)
-    return richardson_lucy(task)
-
-
-def _kernel_size(frames: Sequence[Frame], options: Options) -> int:
+def _kernel_size(scenes: Scenes, options: Options) -> int:
     """The papers need a size. Where the caller gave none, a quick search's canvas stands in."""
-    if options.kernel is not None:
-        return max(options.kernel.shape)
     if options.kernel_size is not None:
         return options.kernel_size - 1 | 1
-    scene = scene_of(frames, options.region)
-    if before_search(scene):
-        return longest_blur(scene) - 1 | 1
-    return search(Detail(scene), longest_blur(scene), SCOUT).shape[-1]
+    limit = longest_blur(scenes.stored)
+    if lack_of_evidence(scenes.stored):
+        return limit - 1 | 1
+    return search(scenes.detail, limit, SCOUT).shape[-1]

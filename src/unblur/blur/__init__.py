@@ -1,1 +1,1 @@
-"""The blur model: the convolution operator, kernel geometry and simulation."""
+"""The kinds of Blur on one FFT grid, with their tone curves; kernel geometry; simulation."""

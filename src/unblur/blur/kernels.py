@@ -6,7 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from unblur.blur.convolution import Shape, fast_shape, from_spectrum, plane_shape, to_spectrum
+from unblur.blur.convolution import (
+    Shape,
+    fast_shape,
+    from_spectrum,
+    padding,
+    plane_shape,
+    to_spectrum,
+)
 
 PLANE = (-2, -1)
 
@@ -21,9 +28,14 @@ def odd(side: float) -> int:
     return int(side) // 2 * 2 + 1
 
 
+def ramp(count: int, like: Tensor) -> Tensor:
+    """0, 1, 2 and so on, as floats `like` these."""
+    return torch.arange(count, dtype=like.dtype, device=like.device)
+
+
 def offsets(side: int, like: Tensor) -> Tensor:
     """Each pixel's distance from the origin along one side."""
-    return torch.arange(side, dtype=like.dtype, device=like.device) - side // 2
+    return ramp(side, like) - side // 2
 
 
 def centroid(kernel: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,9 +60,9 @@ def axes(kernel: Tensor) -> tuple[float, float, float]:
 
 def on_canvas(kernel: Tensor, shape: Shape) -> Tensor:
     """Padded with zeros, or cropped, to `shape`, with the origin kept at ``side // 2``."""
-    (height, width), (rows, columns) = plane_shape(kernel), shape
-    top, left = rows // 2 - height // 2, columns // 2 - width // 2
-    return pad(kernel, (left, columns - width - left, top, rows - height - top))
+    sides = kernel.shape[-len(shape) :]
+    before = [new // 2 - old // 2 for old, new in zip(sides, shape, strict=True)]
+    return pad(kernel, padding(before, sides, shape))
 
 
 def shifted(planes: Tensor, down: int, right: int) -> Tensor:
@@ -59,10 +71,10 @@ def shifted(planes: Tensor, down: int, right: int) -> Tensor:
 
 
 def trimmed(kernel: Tensor) -> Tensor:
-    """One 2-D kernel on the smallest canvas that holds its non-zero entries round the origin."""
+    """One kernel on the smallest canvas that holds its non-zero entries round the origin."""
     origin = torch.tensor(kernel.shape, device=kernel.device) // 2
-    down, right = (kernel.nonzero() - origin).abs().amax(0).tolist()
-    return on_canvas(kernel, (2 * down + 1, 2 * right + 1))
+    reaches = (kernel.nonzero() - origin).abs().amax(0).tolist()
+    return on_canvas(kernel, tuple(2 * reach + 1 for reach in reaches))
 
 
 def resampling(old: int, zoom: float, new: int, like: Tensor) -> Tensor:

@@ -1,1 +1,1 @@
-"""The kernel search: hypotheses, coarse to fine, ranked without ground truth."""
+"""The second step: blurs that might explain a picture. Estimators propose, and never judge."""

@@ -10,9 +10,9 @@ from torch import Tensor
 from unblur.blur.convolution import power, to_spectrum
 from unblur.blur.differences import gradient, gradient_adjoint, squared_length
 from unblur.blur.kernels import PLANE
-from unblur.estimate.kernel_step import descended, isolation_price
+from unblur.estimate.kernel_step import isolation_price, minimise_quadratic
 from unblur.estimate.level import Level
-from unblur.estimate.tidying import boxed, pruned
+from unblur.estimate.tidying import prune, recentre
 from unblur.observe.spectrum import periodogram, short_lags
 from unblur.progress import Reporter
 
@@ -60,7 +60,7 @@ class Recipe:
     spectral: bool = False
 
 
-def sharpened(
+def fit_to_edges(
     level: Level,
     kernels: Tensor,
     recipes: Sequence[Recipe],
@@ -72,8 +72,8 @@ def sharpened(
     for step, done in enumerate(fineness):
         slope, curvature, error = cartoons.quadratic(kernels, done)
         penalty = cartoons.column["isolation"] * error * isolation_price(kernels)
-        kernels = descended(kernels, slope, curvature, level.grid, penalty)
-        kernels = boxed(pruned(kernels, FAINT, LONELY))
+        kernels = minimise_quadratic(kernels, slope, curvature, level.grid, penalty)
+        kernels = recentre(prune(kernels, FAINT, LONELY))
         report((step + 1) / len(fineness), kernels[0])
     return kernels
 
@@ -92,7 +92,10 @@ class Cartoons:
         luma, ink, paper = level.scene.luma, self.column["ink"], self.column["paper"]
         self.limits = luma.min() - 1e3 * (1 - ink), luma.max() + 1e3 * (1 - paper)
         self.trust = _smoothed_power(level, kernels.shape[-1]) ** -self.column["whitening"]
-        self.blurry, gain = level.blur.transform(level.blurry), power(level.spectrum(kernels))
+        self.blurry, gain = (
+            level.convolution.transform(level.blurry),
+            power(level.spectrum(kernels)),
+        )
         for coupling in (1, 0.2, 0.04):
             predicted = self.blurry * (gain / (gain + coupling * level.laplacian))
             self.blurry = level.completed(predicted, 1 - paper)
@@ -137,9 +140,9 @@ def _cartoon(
         sharp *= torch.add(gain, level.laplacian, alpha=previous).reciprocal_()
         if step - 1 in REFILLS:
             blurry = level.completed(sharp * spectrum, 1 - paper)
-        field = gradient(level.blur.inverse(sharp).clamp_(*limits))
+        field = gradient(level.convolution.inverse(sharp).clamp_(*limits))
         field *= squared_length(field).sub_(weight, alpha=1 / coupling).sign_().clamp_min_(0)
-        edges = level.blur.transform(gradient_adjoint(field))
+        edges = level.convolution.transform(gradient_adjoint(field))
     return edges, blurry
 
 

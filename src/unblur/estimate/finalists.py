@@ -1,27 +1,29 @@
-"""From the search's rough kernels to one finding: polished, ranked, and compared."""
+"""From the search's rough kernels to one candidate: polished, ranked, and compared."""
 
 import math
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import starmap
 from statistics import fmean
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from unblur.blur.kernels import normalised, overlap, shifted
-from unblur.estimate.edges import Recipe, sharpened
-from unblur.estimate.hypotheses import Plan, window
-from unblur.estimate.kernel_step import thinned
+from unblur.blur.kernels import centroid, normalised, on_canvas, overlap, shifted, trimmed
+from unblur.blur.uniform import Uniform
+from unblur.estimate.candidate import Candidate
+from unblur.estimate.edges import Recipe, fit_to_edges
+from unblur.estimate.kernel_step import remove_softness
 from unblur.estimate.level import Level
-from unblur.estimate.likelihood import polished, support
+from unblur.estimate.likelihood import polish, support
 from unblur.estimate.orientation import clutter
 from unblur.estimate.ranking import scores
+from unblur.estimate.search import SearchEffort
 from unblur.estimate.shapes import simple_shape
-from unblur.estimate.tidying import dehazed, grown, pruned
+from unblur.estimate.tidying import dilate, prune, remove_haze
 from unblur.observe.region import Detail
 from unblur.observe.spectrum import Spectrum
 from unblur.progress import Reporter
+from unblur.result import Hypothesis
 
 #: At most this many hypotheses are polished.
 FINALISTS = 5
@@ -49,76 +51,54 @@ SOFTNESS_AREAS = 80, 125
 SMEARING, SOFTNESS_ERRORS = 1.5, (0.012, 0.022)
 
 
-@dataclass(frozen=True)
-class Finding:
-    """The outcome of a search.
-
-    Attributes
-    ----------
-    kernels, scores, kept
-        The finalists (kernels, n, n), the chosen one first and the rest lined up with it; their
-        scores; and which of them agree with it.
-    window
-        The rows and columns that they were fitted on.
-    evidence
-        The best score without its price on an odd spectrum, which a sharp picture may have too.
-    accord
-        The other finalists' mean correlation with the best, or 1.
-    error
-        The best one's `Fit.error`.
-    """
-
-    kernels: Tensor
-    scores: Tensor
-    kept: Tensor
-    gamma: float
-    window: tuple[slice, slice]
-    evidence: float
-    accord: float
-    error: float
-
-    @property
-    def kernel(self) -> Tensor:
-        """The mean of the kernels that agree."""
-        return self.kernels[self.kept].mean(0)
-
-
-def concluded(detail: Detail, rough: Tensor, gamma: float, plan: Plan, report: Reporter) -> Finding:
+def select_finalists(
+    detail: Detail, rough: Tensor, effort: SearchEffort, report: Reporter
+) -> Candidate:
     """What the (kernels, n, n) `rough`, best first, come to on the scene of `detail`."""
     scene, side = detail.scene, rough.shape[-1]
-    part = window(detail, plan, side)
-    level = Level(scene.cropped(*part), side)
+    part = detail.window(side, effort.window)
+    level = Level(scene.cropped(part), side)
     spectrum = Spectrum(level.scene, (side, side))
-    kernels, ranking = _finalists(level, spectrum, rough[:FINALISTS], plan, report.part(0, 0.8))
-    sole = simple_shape(spectrum, kernels[0]) if plan.rivals else None
+    kernels, ranking = _finalists(level, spectrum, rough[:FINALISTS], effort, report.part(0, 0.8))
+    sole = simple_shape(spectrum, kernels[0]) if effort.rivals else None
     evidence, accord = float(scores(spectrum, kernels[:1], oddness=0)), 1.0
     error = float(spectrum.fit(kernels[:1]).error)
     if sole is None:
-        kernels, matches = _lined_up(kernels)
+        kernels, matches = _align_to_first(kernels)
         accord = fmean(matches[1:] or [1])
         kept = (ranking.new_tensor(matches) > AGREEMENT) & (ranking <= ranking[0] + SCORE_MARGIN)
-        wide = scene.cropped(*detail.best(WIDENING * level.scene.luma.numel()))
-        if plan.consensus and wide.luma.numel() > WORTH_WIDENING * level.scene.luma.numel():
+        wide = scene.cropped(detail.best(WIDENING * level.scene.luma.numel()))
+        if effort.consensus and wide.luma.numel() > WORTH_WIDENING * level.scene.luma.numel():
             mean, level = kernels[kept].mean(0, keepdim=True), Level(wide, side)
             spectrum, last = Spectrum(wide, (side, side)), report.part(0.8, 1)
-            mean, _ = _improved(level, spectrum, mean, support(mean), plan.consensus, last)
-            sole = _without_lens(mean[0], error)
-        kernels = torch.stack([_without_lens(kernel, error) for kernel in kernels])
+            mean, _ = _polish_each(level, spectrum, mean, support(mean), effort.consensus, last)
+            sole = _leave_lens_softness(mean[0], error)
+        kernels = torch.stack([_leave_lens_softness(kernel, error) for kernel in kernels])
     if sole is not None:  # it stands for the best finalist, and takes its score
         kernels, ranking = torch.cat([sole[None], kernels]), torch.cat([ranking[:1], ranking])
         kept = torch.arange(len(kernels), device=sole.device) == 0
-    return Finding(kernels, ranking, kept, gamma, part, evidence, accord, error)
+    rows = zip(kernels.numpy(force=True), ranking.tolist(), kept.tolist(), strict=True)
+    blur = Uniform(_centre(kernels[kept]).numpy(force=True))
+    return Candidate(blur, part, tuple(starmap(Hypothesis, rows)), evidence, accord, error)
+
+
+def _centre(kernels: Tensor) -> Tensor:
+    """Moved together to put their mean's centroid at the origin, on the smallest canvas."""
+    down, right = (round(float(offset)) for offset in centroid(kernels.mean(0)))
+    side = kernels.shape[-1] + 2 * max(abs(down), abs(right))
+    moved = shifted(on_canvas(kernels, (side, side)), -down, -right)
+    return on_canvas(moved, trimmed(moved.mean(0)).shape)
 
 
 def _finalists(
-    level: Level, spectrum: Spectrum, rough: Tensor, plan: Plan, report: Reporter
+    level: Level, spectrum: Spectrum, rough: Tensor, effort: SearchEffort, report: Reporter
 ) -> tuple[Tensor, Tensor]:
     """The `rough` kernels polished, best first, and their scores."""
-    if plan.encore:
-        again = sharpened(level, rough[:1], [ENCORE], [1] * plan.encore, report.part(0, 0.2))
+    if effort.encore:
+        again = fit_to_edges(level, rough[:1], [ENCORE], [1] * effort.encore, report.part(0, 0.2))
         rough = torch.cat([rough[: FINALISTS - 1], again])
-    kernels, ranking = _improved(
-        level, spectrum, rough, grown(support(rough)), plan.polish, report.part(0.2, 1)
+    kernels, ranking = _polish_each(
+        level, spectrum, rough, dilate(support(rough)), effort.polish, report.part(0.2, 1)
     )
     if len(kernels) > 1:
         cluttered = clutter(level, kernels)
@@ -127,7 +107,7 @@ def _finalists(
     return kernels[order], ranking
 
 
-def _improved(
+def _polish_each(
     level: Level, spectrum: Spectrum, kernels: Tensor, within: Tensor, steps: int, report: Reporter
 ) -> tuple[Tensor, Tensor]:
     """Each kernel polished, unless that spoils its score; and the scores.
@@ -138,10 +118,10 @@ def _improved(
     noise, share = level.scene.noise, float(np.interp(float(before[0]), WEAK_SCORES, (0, MISFIT)))
     if share:
         noise = math.hypot(noise, share * float(spectrum.fit(kernels[:1]).misfit))
-    stages = (report.part(*ends) for ends in pairwise(np.linspace(0, 1, len(kernels) + 1).tolist()))
+    stages = report.split(len(kernels))
     better = torch.stack(
         [
-            dehazed(polished(level, kernel, noise, steps, allowed, stage))
+            remove_haze(polish(level, kernel, noise, steps, allowed, stage))
             for kernel, allowed, stage in zip(kernels, within, stages, strict=True)
         ]
     )
@@ -150,16 +130,16 @@ def _improved(
     return kernels.where(spoilt[:, None, None], better), before.where(spoilt, after)
 
 
-def _lined_up(kernels: Tensor) -> tuple[Tensor, tuple[float, ...]]:
+def _align_to_first(kernels: Tensor) -> tuple[Tensor, tuple[float, ...]]:
     """Moved by whole pixels onto the first, and their correlations with it."""
     matches, moves = zip(*(overlap(kernels[0], kernel) for kernel in kernels), strict=True)
     moved = [shifted(kernel, *move) for kernel, move in zip(kernels, moves, strict=True)]
     return normalised(torch.stack(moved)), matches
 
 
-def _without_lens(kernel: Tensor, error: float) -> Tensor:
+def _leave_lens_softness(kernel: Tensor, error: float) -> Tensor:
     area = 1 / float(kernel.square().sum())
     smearing = np.interp(error, SOFTNESS_ERRORS, (1, SMEARING))
     share = np.interp(area / smearing, SOFTNESS_AREAS, (1, 0))
     variance = LENS_SOFTNESS * float(share)
-    return pruned(thinned(kernel, variance), 0.005, 0) if variance else kernel
+    return prune(remove_softness(kernel, variance), 0.005, 0) if variance else kernel

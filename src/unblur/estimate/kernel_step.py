@@ -14,7 +14,7 @@ from unblur.replay import replayed
 STEPS = 18
 
 
-def descended(
+def minimise_quadratic(
     kernels: Tensor, slope: Tensor, curvature: Tensor, grid: Shape, penalty: Tensor | float = 0
 ) -> Tensor:
     """The non-negative minimum of a quadratic round (..., n, n) `kernels`, plus ``penalty * k``.
@@ -33,14 +33,14 @@ def near_lags(slope: Tensor, curvature: Tensor, grid: Shape, side: int) -> tuple
     return from_spectrum(slope, grid, (side, side)), response
 
 
-def bent(changes: Tensor, response: Tensor) -> Tensor:
+def apply_curvature(changes: Tensor, response: Tensor) -> Tensor:
     """What (..., n, n) `changes` add to the slope, under a curvature from `near_lags`."""
     side, small = changes.shape[-1], (response.shape[-2],) * 2
     product = torch.fft.rfft2(changes, s=small) * response
     return torch.fft.irfft2(product, s=small)[..., :side, :side]
 
 
-def accelerated(start: Tensor, downhill: Callable[[Tensor], Tensor], steps: int) -> Tensor:
+def projected_descent(start: Tensor, downhill: Callable[[Tensor], Tensor], steps: int) -> Tensor:
     """Steps `downhill` with momentum, kept non-negative. Where nothing is left, the `start` is."""
     current = ahead = start
     for step in range(steps):
@@ -52,9 +52,9 @@ def accelerated(start: Tensor, downhill: Callable[[Tensor], Tensor], steps: int)
 @replayed
 def _projected(kernels: Tensor, pull: Tensor, response: Tensor) -> Tensor:
     def downhill(ahead: Tensor) -> Tensor:
-        return (ahead - pull).sub_(bent(ahead - kernels, response))
+        return (ahead - pull).sub_(apply_curvature(ahead - kernels, response))
 
-    return normalised(accelerated(kernels, downhill, STEPS))
+    return normalised(projected_descent(kernels, downhill, STEPS))
 
 
 def isolation_price(kernels: Tensor) -> Tensor:
@@ -62,9 +62,9 @@ def isolation_price(kernels: Tensor) -> Tensor:
     return 1 / (1 + density(kernels) / 0.015)
 
 
-def thinned(kernel: Tensor, variance: float) -> Tensor:
+def remove_softness(kernel: Tensor, variance: float) -> Tensor:
     """The non-negative kernel that comes nearest this one when a Gaussian blurs it."""
     grid = fast_shape((2 * kernel.shape[-1],) * 2)
     gaussian = (-variance / 2 * laplacian(grid, kernel)).exp()
     slope = gaussian * (gaussian - 1) * to_spectrum(kernel, grid)
-    return descended(kernel, slope, gaussian.square() + 0.02, grid)
+    return minimise_quadratic(kernel, slope, gaussian.square() + 0.02, grid)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from unblur.blur.convolution import Convolution, to_spectrum
 from unblur.blur.differences import laplacian, smoothed
-from unblur.observe.scene import Scene, filled
+from unblur.observe.scene import Scene, fill_gaps
 from unblur.observe.spectrum import fade
 
 #: Up to this quantile of the local energy, every part of a scene counts in full.
@@ -35,12 +35,12 @@ class Level:
 
     def __init__(self, scene: Scene, side: int, *, even: bool = False) -> None:
         self.scene, self.scenes = scene, [scene]
-        self.blur = Convolution(scene.luma.new_zeros(side, side), scene.shape)
-        self.grid = self.blur.grid
+        self.convolution = Convolution(scene.luma.new_zeros(side, side), scene.shape)
+        self.grid = self.convolution.grid
         self.size = self.grid[0] * self.grid[1]
         self.laplacian = laplacian(self.grid, scene.luma)
-        self.observed, self.clipped = map(self.blur.embed, (scene.observed, scene.clipped))
-        self.blurry = filled(self.blur.embed(scene.luma), self.observed)
+        self.observed, self.clipped = map(self.convolution.embed, (scene.observed, scene.clipped))
+        self.blurry = fill_gaps(self.convolution.embed(scene.luma), self.observed)
         down, across = (fade(n, max(side / 2, 2), scene.luma) for n in scene.shape)
         inner = 1 - smoothed(smoothed(1 - scene.observed, 2 / 3), 2 / 3)
         window = down[:, None] * across * inner.square().square() * scene.observed
@@ -50,8 +50,8 @@ class Level:
             calm = 1 / (1 + local / (local[::4, ::4].quantile(ORDINARY) + 0.05 * scene.energy))
             usual = (calm * local).sum() / calm.sum()
             window *= calm
-            self.energy = (self.blur.embed(local).maximum(usual) * usual).sqrt()
-        self.window = self.blur.embed(window)
+            self.energy = (self.convolution.embed(local).maximum(usual) * usual).sqrt()
+        self.window = self.convolution.embed(window)
         self.coverage = self.window.mean().clamp_min(1e-6)
         self.edge_coverage = ((window * local).sum() / local.sum()).clamp_min(1e-6)
 
@@ -74,11 +74,13 @@ class Level:
 
         Where `unclip` is 1, a prediction above a clipped pixel is taken as that pixel's value.
         """
-        prediction = self.blur.inverse(predicted)
+        prediction = self.convolution.inverse(predicted)
         shortfall = self.blurry - prediction
         prediction.addcmul_(shortfall, self.observed)
-        return self.blur.transform(prediction.sub_(shortfall.clamp_max_(0) * self.clipped * unclip))
+        return self.convolution.transform(
+            prediction.sub_(shortfall.clamp_max_(0) * self.clipped * unclip)
+        )
 
     def windowed(self, spectrum: Tensor) -> Tensor:
         """The half spectrum of the same image under `window`."""
-        return self.blur.transform(self.blur.inverse(spectrum).mul_(self.window))
+        return self.convolution.transform(self.convolution.inverse(spectrum).mul_(self.window))

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from unblur.blur.convolution import power
 from unblur.blur.differences import gradient, gradient_adjoint, smoothed, squared_length
-from unblur.blur.kernels import normalised
-from unblur.estimate.kernel_step import descended, isolation_price
+from unblur.blur.kernels import normalised, ramp
+from unblur.estimate.kernel_step import isolation_price, minimise_quadratic
 from unblur.estimate.level import Level
-from unblur.estimate.tidying import pruned
+from unblur.estimate.tidying import prune
 from unblur.observe.spectrum import smooth_basis
 from unblur.progress import SILENT, Reporter
 from unblur.restore.data import Data
@@ -46,10 +46,10 @@ RUNGS, RUNGS_PER_E = 49, 4  # the table of variances above the floor
 
 def support(kernel: Tensor) -> Tensor:
     """True where a rough kernel has its blur."""
-    return pruned(kernel, SUPPORT_FAINT, SUPPORT_LONELY) > 0
+    return prune(kernel, SUPPORT_FAINT, SUPPORT_LONELY) > 0
 
 
-def polished(
+def polish(
     level: Level,
     kernel: Tensor,
     noise: float,
@@ -76,13 +76,17 @@ def polished(
             continue
         slope += spectrum * (change * curvature)
         slope[0, 0] = 0
-        price = ISOLATION * isolation_price(kernel) if within is None else FORBIDDEN * ~within
+        price = (
+            ISOLATION * isolation_price(kernel)
+            if within is None
+            else FORBIDDEN * (~within).to(kernel)
+        )
         error = (curvature.mean() / level.size).sqrt()
         previous = moved
-        moved = descended(kernel, slope, curvature / STRIDE, level.grid, price * error)
+        moved = minimise_quadratic(kernel, slope, curvature / STRIDE, level.grid, price * error)
         kernel = normalised(torch.lerp(moved, previous, -MOMENTUM).clamp_min_(0))
         report((step + 1) / steps, kernel)
-    return pruned(moved, 0.01, 0.02)
+    return prune(moved, 0.01, 0.02)
 
 
 class _Posterior:
@@ -92,7 +96,7 @@ class _Posterior:
         scene, self.level = level.scene, level
         data = Data.of(scene, kernel)
         first = least_variation(data, noise**2, float(scene.sharp_energy(kernel)), 10)[0]
-        self.sharp, self.field = level.blur.transform(first), gradient(first)
+        self.sharp, self.field = level.convolution.transform(first), gradient(first)
         self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)
         self.floor = FLOOR * scene.energy
         self.variances = (
@@ -104,7 +108,7 @@ class _Posterior:
 
     def update(self, kernel_spectrum: Tensor, noise: float) -> tuple[Tensor, Tensor]:
         """Follow a new kernel and noise variance. The cost's slope and curvature in the kernel."""
-        level, blur, square = self.level, self.level.blur, self.level.laplacian
+        level, convolution, square = self.level, self.level.convolution, self.level.laplacian
         spectrum = kernel_spectrum * self.grain
         gain = power(spectrum)
         blurry = level.completed(self.sharp * spectrum)
@@ -117,13 +121,13 @@ class _Posterior:
             free = torch.lerp(self.shrunk, self.field, 1.6).addcmul_(self.multiplier, typical)
             self.multiplier = free / (self.variances + typical)
             self.shrunk = self.multiplier * self.variances
-            pull = blur.transform(gradient_adjoint(self.shrunk - self.multiplier * typical))
+            pull = convolution.transform(gradient_adjoint(self.shrunk - self.multiplier * typical))
             self.sharp = pull.mul_(noise / typical).add_(matched).mul_(inverse)
-            self.field = gradient(blur.inverse(self.sharp))
+            self.field = gradient(convolution.inverse(self.sharp))
 
         # The slope of the log determinant: what integrating the picture out adds to the cost.
         doubt = torch.zeros_like(gain)
-        shares = (torch.arange(CLASSES, device=gain.device) + 0.5) / CLASSES
+        shares = (ramp(CLASSES, gain) + 0.5) / CLASSES
         for variance in self.variances.take(self.samples).quantile(shares):
             doubt += torch.addcmul(gain, square, noise / variance).reciprocal_()
         doubt *= level.coverage / CLASSES
@@ -139,7 +143,7 @@ class _Posterior:
 
     def _estimate_variances(self, contrast: Tensor) -> None:
         """MacKay's rule: the local energy, over the share of it that the data determine."""
-        rungs = torch.arange(RUNGS, device=contrast.device) / RUNGS_PER_E
+        rungs = ramp(RUNGS, contrast) / RUNGS_PER_E
         ratio = (
             self.floor
             * rungs.exp()[:, None]
@@ -155,7 +159,7 @@ def _grain_step(basis: Tensor, slope: Tensor, curvature: Tensor) -> Tensor:
     """Newton's step in the log spectrum, within the smooth functions of `basis`."""
     stride = len(basis) // 8000 * 2 + 1
     some, weights = basis[::stride], curvature.flatten()[::stride, None] * stride
-    hessian = some.T @ (some * weights) + torch.eye(basis.shape[1], device=basis.device)
+    hessian = some.T @ (some * weights) + basis.new_ones(basis.shape[1]).diag()
     change = basis @ torch.linalg.solve_ex(hessian, -(slope.flatten() @ basis)).result
     change[0] = 0
     return change.reshape(slope.shape).clamp_(-0.5, 0.5)

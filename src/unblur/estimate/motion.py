@@ -1,28 +1,29 @@
 """The second search: the camera's poses, from the edges of the whole frame, coarse to fine.
 
 It is for real photographs that no one kernel explains well. Every tile informs the same weights
-(see `blur.poses`), and counts about equally, so that lights and small errors are outvoted.
+(see `blur.motion`), and counts about equally, so that lights and small errors are outvoted.
 """
 
-import math
-
-import numpy as np
 import torch
 from torch import Tensor
 
 from unblur.blur.differences import smoothed
 from unblur.blur.kernels import centroid, normalised, odd, offsets, resampling, rescaled
-from unblur.blur.poses import Projection
+from unblur.blur.motion import Motion, Projection
 from unblur.estimate.edges import Cartoons, Recipe
 from unblur.estimate.finalists import LENS_SOFTNESS
-from unblur.estimate.hypotheses import ZOOM
-from unblur.estimate.kernel_step import accelerated, bent, near_lags, thinned
+from unblur.estimate.kernel_step import (
+    apply_curvature,
+    near_lags,
+    projected_descent,
+    remove_softness,
+)
 from unblur.estimate.level import Level
-from unblur.estimate.tidying import boxing, extent
-from unblur.estimate.tiles import Tiles
+from unblur.estimate.mosaic import Mosaic
+from unblur.estimate.pyramid import ZOOM, pyramid
+from unblur.estimate.tidying import extent, recentring
 from unblur.observe.scene import Scene
 from unblur.progress import Reporter
-from unblur.result import Motion
 
 #: Only bold edges count, and a stray pose is dear: a real photo's errors are not mere noise.
 RECIPE = Recipe(weight=8, final=0.3, whitening=0.5, ridge=0.1, smooth=0.03, isolation=15)
@@ -31,6 +32,8 @@ ALTERNATIONS, STEPS = 6, 30
 SMALLEST_PICTURE = 90
 #: A frame with a shorter side has no room for the tiles.
 SMALLEST_FRAME = 320
+#: About what the tiles hold together at most.
+MOST_PIXELS = 1.5e6
 #: The largest canvas. A blur that outgrows it is not searched at any finer scale.
 MOST_SIDE, MOST_TURNS = 81, 41
 #: At coarse scales a cell alone is too small, and tiles take in this many times its side.
@@ -46,33 +49,30 @@ LEAST_RATE = 0.003
 @torch.inference_mode()
 def find_motion(scene: Scene, limit: int, report: Reporter) -> Motion:
     """The poses that explain the `scene`, within a blur of `limit` pixels."""
-    coarsest = max(round(math.log(min(scene.shape) / SMALLEST_PICTURE, ZOOM)), 0)
-    zooms = ZOOM ** -np.arange(coarsest + 1.0)[::-1]
-    fineness = np.linspace(0, 1, len(zooms) * ALTERNATIONS).reshape(len(zooms), -1)
-    work = np.cumsum([0, *np.minimum(zooms**2 * scene.luma.numel(), 1.5e6) ** 0.7])
     weights = scene.luma.new_zeros(3, 3, 3)
     weights[1, 1, 1] = 1
-    weights, widest, pitch = _blurred(weights, 0.4), 3, 1.0
-    for index, zoom in enumerate(zooms.tolist()):
-        side = odd(min(widest * ZOOM * 1.2 + 5, limit * zoom + 1 if zoom < 1 else limit - 1))
+    weights, widest, pitch = _smooth(weights, 0.4), 3, 1.0
+    reduction = min(scene.shape) / SMALLEST_PICTURE
+    for scale in pyramid(scene, reduction, ALTERNATIONS, MOST_PIXELS, report):
+        zoom, factor, side = scale.zoom, scale.growth, scale.canvas(widest * ZOOM * 1.2 + 5, limit)
         if widest * ZOOM > MOST_SIDE:
             break
-        side, pitch = max(min(side, MOST_SIDE), 3), 1 / zoom
+        side, pitch = min(side, MOST_SIDE), 1 / zoom
         span = int(extent(weights.sum((1, 2)).diag()))
         turns = odd(min(span * ZOOM * 1.2 + 3, MOST_TURNS, 0.63 * side))
-        factor = ZOOM if index else 1
         mass = weights.sum((1, 2), keepdim=True)
         weights = rescaled(weights, factor, side) * mass
         weights = torch.tensordot(resampling(len(weights), factor, turns, weights), weights, 1)
-        tiles = Tiles(scene, zoom, side, COARSE_REACH if zoom < COARSE_ZOOM else 1)
-        stage = report.part(*(work[index : index + 2] / work[-1]).tolist())
-        weights = _sharpened(tiles, weights / weights.sum(), fineness[index].tolist(), stage)
+        tiles = Mosaic(scene, zoom, side, COARSE_REACH if zoom < COARSE_ZOOM else 1)
+        weights = _fit_poses(tiles, weights / weights.sum(), scale.fineness, scale.report)
         widest = int(extent(normalised(tiles.projection(weights)(weights))).max())
     mass = weights.sum((1, 2), keepdim=True)
-    return Motion((thinned(weights, LENS_SOFTNESS) * mass).numpy(force=True), pitch)
+    return Motion(
+        (remove_softness(weights, LENS_SOFTNESS) * mass).numpy(force=True), pitch, frame=scene.shape
+    )
 
 
-def _sharpened(tiles: Tiles, weights: Tensor, fineness: list[float], report: Reporter) -> Tensor:
+def _fit_poses(tiles: Mosaic, weights: Tensor, fineness: list[float], report: Reporter) -> Tensor:
     """One alternation between the tiles' cartoons and the weights for each `fineness`."""
     project, side = tiles.projection(weights), weights.shape[-1]
     level = Level.stacked([Level(scene, side, even=True) for scene in tiles.scenes])
@@ -83,32 +83,32 @@ def _sharpened(tiles: Tiles, weights: Tensor, fineness: list[float], report: Rep
         slope, curvature, error = cartoons.quadratic(project(weights), done)
         slope, response = near_lags(slope * say, curvature * say, level.grid, side)
         price = RECIPE.isolation * (error * say).norm() / (1 + _density(weights) / CHEAP)
-        weights = _descended(weights, project, project.adjoint(slope) + price, response)
-        weights = _centred(weights * (_density(weights) > LONELY))
+        weights = _minimise(weights, project, project.adjoint(slope) + price, response)
+        weights = _recentre(weights * (_density(weights) > LONELY))
         report((step + 1) / len(fineness), weights.sum(0))
     return weights
 
 
-def _descended(weights: Tensor, project: Projection, pull: Tensor, response: Tensor) -> Tensor:
+def _minimise(weights: Tensor, project: Projection, pull: Tensor, response: Tensor) -> Tensor:
     """The non-negative minimum of the tiles' quadratics, by accelerated projected steps.
 
     Few poses are in use, so the steps are scaled for those near the present ones.
     """
-    near = _blurred(_blurred(weights))
+    near = _smooth(_smooth(weights))
     near += LEAST_RATE * near.max()
     rate = near / (project.adjoint(response.amax((1, 2), keepdim=True) * project(near)) + 1e-30)
 
     def downhill(ahead: Tensor) -> Tensor:
-        slope = project.adjoint(bent(project(ahead - weights), response)).add_(pull)
+        slope = project.adjoint(apply_curvature(project(ahead - weights), response)).add_(pull)
         return torch.addcmul(ahead, rate, slope, value=-1)
 
-    return accelerated(weights, downhill, STEPS)
+    return projected_descent(weights, downhill, STEPS)
 
 
-def _centred(weights: Tensor) -> Tensor:
+def _recentre(weights: Tensor) -> Tensor:
     """With a sum of 1, no mean roll, and the same room to grow on every side."""
     weights = weights / weights.sum()
-    down, right = boxing(weights.sum(0))
+    down, right = recentring(weights.sum(0))
     roll, _ = centroid(weights.sum(2))
     turns = offsets(len(weights), weights)
     back = (turns[:, None] - turns == -roll.trunc()).to(weights)
@@ -117,9 +117,9 @@ def _centred(weights: Tensor) -> Tensor:
 
 
 def _density(weights: Tensor) -> Tensor:
-    local = _blurred(weights)
+    local = _smooth(weights)
     return local * local.sum() / local.square().sum()
 
 
-def _blurred(weights: Tensor, variance: float = 2 / 3) -> Tensor:
+def _smooth(weights: Tensor, variance: float = 2 / 3) -> Tensor:
     return smoothed(weights, variance, (0, 1, 2))

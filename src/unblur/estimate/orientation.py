@@ -14,7 +14,7 @@ DAMPING = 0.03
 FLAT = 0.05
 
 
-def oriented(level: Level, kernels: Tensor) -> Tensor:
+def orient(level: Level, kernels: Tensor) -> Tensor:
     """Each of (kernels, n, n), the way round whose inverse filter leaves sparser gradients."""
     straight, turned = clutter(level, torch.stack([kernels, kernels.flip(PLANE)]))
     return torch.where((turned < straight)[:, None, None], kernels.flip(PLANE), kernels)
@@ -27,8 +27,10 @@ def clutter(level: Level, kernels: Tensor) -> Tensor:
     must not be an even one, where the lights that show this best would hardly count.
     """
     spectrum = level.spectrum(kernels)
-    inverse = level.blur.transform(level.blurry) / (power(spectrum) + DAMPING * level.laplacian)
-    energy = squared_length(gradient(level.blur.inverse(spectrum.conj() * inverse)))
+    inverse = level.convolution.transform(level.blurry) / (
+        power(spectrum) + DAMPING * level.laplacian
+    )
+    energy = squared_length(gradient(level.convolution.inverse(spectrum.conj() * inverse)))
     weight = level.window.square()
     weight /= weight.sum().clamp_min(1e-6)
     typical = (energy * weight).sum(PLANE, keepdim=True)

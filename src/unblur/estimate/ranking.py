@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from unblur.blur.kernels import PLANE
-from unblur.estimate.tidying import boxed, cores
+from unblur.estimate.tidying import cores, recentre
 from unblur.observe.spectrum import Spectrum
 
 #: The weight on the sum of a kernel's square roots, without which speckle fits any spectrum.
@@ -22,10 +22,10 @@ def scores(spectrum: Spectrum, kernels: Tensor, oddness: float = ODDNESS) -> Ten
     return fit.cost - dot.cost + oddness * (fit.oddness - dot.oddness) + SPARSITY * speckle
 
 
-def despeckled(spectrum: Spectrum, kernels: Tensor) -> tuple[Tensor, Tensor]:
+def despeckle(spectrum: Spectrum, kernels: Tensor) -> tuple[Tensor, Tensor]:
     """Each kernel, or its core where the rest is speckle that explains nothing; and the scores."""
     versions = torch.stack([kernels, *(cores(kernels, faint) for faint in CORES)])
     scored = scores(spectrum, versions.flatten(0, 1)).view(len(versions), -1)
     scored[1:] -= CORE_MARGIN
     best, which = scored.min(0)
-    return boxed(versions.take_along_dim(which[None, :, None, None], 0)[0]), best
+    return recentre(versions.take_along_dim(which[None, :, None, None], 0)[0]), best

@@ -12,9 +12,9 @@ from torch.nn.functional import pad
 
 from unblur.blur.convolution import Shape, fast_shape, plane_shape, power, to_spectrum
 from unblur.blur.differences import laplacian, smoothed
-from unblur.blur.kernels import PLANE, normalised
+from unblur.blur.kernels import PLANE, normalised, ramp
 from unblur.observe.scene import Scene
-from unblur.observe.spectrum import direction_bins, fade, short_lags, windowed_power
+from unblur.observe.spectrum import direction_bins, fade, fixed_draw, short_lags, windowed_power
 from unblur.replay import replayed
 
 STARTS, STEPS = 6, 200
@@ -22,7 +22,7 @@ STARTS, STEPS = 6, 200
 RELAXATION, LAST_STEPS = 0.95, 12
 #: Where the kernel's support begins, over the local mean at a typical point of it: in the first
 #: step and in the last. The starts range over a factor of `SPREAD` each way.
-THRESHOLDS, SPREAD = (0.55, 0.19), 1.35
+FIRST_THRESHOLD, LAST_THRESHOLD, SPREAD = 0.55, 0.19, 1.35
 #: The variance, in square pixels, of the local mean. It favours a connected path.
 POOLING = 0.45
 #: The factor for each direction is part scene and part blur. This power of it is taken out at the
@@ -36,7 +36,7 @@ NOISE_WEIGHT = 0.4
 FLAT, NOISY = 0.1, 40
 
 
-def retrieved(scene: Scene, side: int) -> Tensor:
+def retrieve_phase(scene: Scene, side: int) -> Tensor:
     """(STARTS, side, side) kernels, each of them either way round. Most are wrong: rank them."""
     grid = fast_shape((2 * side - 2,) * 2)
     square = laplacian(grid, scene.luma)
@@ -45,7 +45,7 @@ def retrieved(scene: Scene, side: int) -> Tensor:
     trust = signal / (signal + NOISE_WEIGHT * noise + 1e-30) * square / (square + LOWEST)
     signal /= signal.mean().clamp_min(1e-30)
     bins = direction_bins(grid, signal, DIRECTIONS)
-    members = torch.eye(DIRECTIONS, device=bins.device)[bins.flatten()]
+    members = signal.new_ones(DIRECTIONS).diag()[bins.flatten()]
     weights = members * (trust * (square + 0.02) ** 0.3).flatten()[:, None]
 
     def excess(spectra: Tensor) -> Tensor:
@@ -54,16 +54,17 @@ def retrieved(scene: Scene, side: int) -> Tensor:
         return ratio - ratio.mean(1, keepdim=True)
 
     start = FLATTENING * excess(torch.ones_like(signal)[None])
-    spread = SPREAD ** torch.linspace(-1, 1, STARTS, device=signal.device)[:, None, None]
-    thresholds = signal.new_tensor(np.geomspace(*THRESHOLDS, STEPS))[:, None, None, None] * spread
-    relaxations = RELAXATION * (torch.arange(STEPS, device=signal.device) < STEPS - LAST_STEPS)
-    draw = torch.rand(STARTS, side, side, generator=torch.Generator().manual_seed(0))
-    state = pad(normalised(draw.to(signal) ** 4), (0, grid[1] - side, 0, grid[0] - side))
+    spread = signal.new_tensor(SPREAD ** np.linspace(-1, 1, STARTS))[:, None, None]
+    schedule = np.geomspace(FIRST_THRESHOLD, LAST_THRESHOLD, STEPS)
+    thresholds = signal.new_tensor(schedule)[:, None, None, None] * spread
+    relaxations = RELAXATION * (ramp(STEPS, signal) < STEPS - LAST_STEPS).to(signal)
+    draw = fixed_draw((STARTS, side, side), signal)
+    state = pad(normalised(draw**4), (0, grid[1] - side, 0, grid[0] - side))
     factor, free = start.expand(STARTS, -1), 1 - trust
     for step in range(0, STEPS, REFIT):
         magnitude = (signal * factor.exp()[:, bins]).sqrt() * trust
         steps = slice(step, step + REFIT)
-        state, kernels = _reflected(
+        state, kernels = _reflect(
             state, magnitude, free, thresholds[steps], relaxations[steps], side=side
         )
         if step:
@@ -72,7 +73,7 @@ def retrieved(scene: Scene, side: int) -> Tensor:
 
 
 @replayed
-def _reflected(
+def _reflect(
     state: Tensor,
     magnitude: Tensor,
     free: Tensor,

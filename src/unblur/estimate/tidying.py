@@ -20,7 +20,7 @@ def density(kernels: Tensor, side: int = 3) -> Tensor:
     return local * local.sum(PLANE, keepdim=True) / local.square().sum(PLANE, keepdim=True)
 
 
-def pruned(kernels: Tensor, faint: Tensor | float, lonely: Tensor | float) -> Tensor:
+def prune(kernels: Tensor, faint: Tensor | float, lonely: Tensor | float) -> Tensor:
     """Without entries under `faint` times the peak, or whose `density` is under `lonely`."""
     # A lone spike must not raise the threshold over a faint tail.
     peak = kernels.amax(PLANE, keepdim=True).minimum(
@@ -40,7 +40,7 @@ def cores(kernels: Tensor, faint: float) -> Tensor:
     joined = _local_sum(joined, 2)
     for _ in range(2 * kernels.shape[-1]):
         joined = (near @ joined @ near).minimum(bright)
-    return normalised(kernels * (grown(joined) + 1e-12))
+    return normalised(kernels * (dilate(joined).to(kernels) + 1e-12))
 
 
 def core_share(kernel: Tensor, faint: float = 0.3) -> Tensor:
@@ -48,25 +48,25 @@ def core_share(kernel: Tensor, faint: float = 0.3) -> Tensor:
     return kernel[cores(kernel, faint) > 1e-8].sum()
 
 
-def grown(marks: Tensor) -> Tensor:
+def dilate(marks: Tensor) -> Tensor:
     """True within a pixel of the entries that are not zero."""
     return _local_sum(marks.float(), 1) > 0
 
 
-def dehazed(kernel: Tensor) -> Tensor:
+def remove_haze(kernel: Tensor) -> Tensor:
     """Without the faint rim that the likelihood's steps leave along a bright path."""
     local = smoothed(kernel, 0.3)
     nearby = torch.max_pool2d(local[None], 2 * HAZE_REACH + 1, 1, HAZE_REACH)[0]
     return normalised(kernel * (local / (HAZE * nearby + 1e-12) - 0.5).clamp(0, 1))
 
 
-def boxed(kernels: Tensor) -> Tensor:
+def recentre(kernels: Tensor) -> Tensor:
     """Each of (..., n, n), moved so that it has the same room to grow on every side."""
-    down, right = boxing(kernels)
+    down, right = recentring(kernels)
     return normalised(down @ kernels @ right.mT)
 
 
-def boxing(kernels: Tensor) -> tuple[Tensor, ...]:
+def recentring(kernels: Tensor) -> tuple[Tensor, ...]:
     """The two matrices that make that move, down and to the right."""
     first, last = _bounds(kernels)
     moves = (kernels.shape[-1] // 2 - (first + last) / 2).trunc()

@@ -2,6 +2,7 @@
 
 from unblur.disk import atomic
 from unblur.files.access import read, write
+from unblur.files.blurs import is_blur_file, read_blurs, write_blurs
 from unblur.files.kernels import read_kernel, read_kernels, write_kernel, write_kernels
 from unblur.files.picture import MAX_PIXELS, Metadata, Picture
 from unblur.files.stack import ZStack, as_pages, z_stacks
@@ -13,10 +14,13 @@ __all__ = [
     "ZStack",
     "as_pages",
     "atomic",
+    "is_blur_file",
     "read",
+    "read_blurs",
     "read_kernel",
     "read_kernels",
     "write",
+    "write_blurs",
     "write_kernel",
     "write_kernels",
     "z_stacks",

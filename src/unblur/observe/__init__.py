@@ -1,1 +1,1 @@
-"""What can be measured in a blurry picture before its kernel is known."""
+"""The first step: all that can be known of a picture before its blur is."""

@@ -1,13 +1,19 @@
 """The noise in a picture, as sensors, rounding and compression leave it."""
 
+from dataclasses import dataclass
+
 import torch
+from scipy.optimize import nnls
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
+from unblur.blur.tone import Tone
+
 NOISE_BLOCK = 8  # pixels a side
-# Detail only adds to a block's roughness, so the noise is read from the quieter blocks. This
-# quantile of pure Gaussian noise's roughness is the second figure times its standard deviation.
-NOISE_QUANTILE, NOISE_QUANTILE_GAIN = 0.3, 0.89
+# Detail only adds to a block's roughness, so the noise is read from the quieter blocks.
+NOISE_QUANTILE = 0.3
+# That quantile of Gaussian noise's roughness, over its deviation: in 8x8 differences, and in 6x6.
+NOISE_QUANTILE_GAIN, SMALL_QUANTILE_GAIN = 0.89, 0.85
 # JPEG and demosaicing remove the finest noise and leave a coarser grain, which shows at half size.
 # Blurred detail shows there too, but is this many times rougher again at quarter size.
 DETAIL_GROWTH = 4.0
@@ -20,9 +26,52 @@ LEAST_BLOCKS = 100
 LEAST_NOISE = 1e-5
 # Rounding is noise too, but values further apart than this are a drawing's, not a sensor's.
 COARSEST_STEP = 1 / 128
-# Colour was stored coarsely if its finest detail is under these shares of what rounding leaves:
-# the first in any case, and up to the second if the brightness has far more.
-SMOOTH_COLOUR = 0.75, 1.5
+# Colour was stored coarsely if its finest detail is under this share of what rounding leaves...
+SMOOTH_COLOUR = 0.75
+# ...or under this share, where the brightness has far more.
+FAIRLY_SMOOTH_COLOUR = 1.5
+# How the noise grows with the light is read from about this many blocks, in this many classes.
+MOST_BLOCKS, LIGHT_CLASSES = 8000, 16
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The variance of one value's noise is ``constant + photon * light``, in units of light."""
+
+    constant: float
+    photon: float = 0.0
+
+    def variance(self, light: Tensor) -> Tensor:
+        """Where the blurred light is this."""
+        return self.constant + self.photon * light.clamp_min(0)
+
+
+def measure_noise(values: Tensor, observed: Tensor, clipped: Tensor, tone: Tone) -> Noise:
+    """Fit the variance of the quieter blocks to their light (Foi and others, 2008).
+
+    The arguments are an `Observation`'s.
+    """
+    side = NOISE_BLOCK
+    step = side * max(1, round((values.numel() / side**2 / MOST_BLOCKS) ** 0.5))
+    stored, seen, peaks = (
+        each.unfold(-2, side, step).unfold(-2, side, step) for each in (values, observed, clipped)
+    )
+    light = tone.linear(stored[(seen & ~peaks).flatten(-2).all(-1)])
+    finest = light.diff(n=2, dim=1).diff(n=2, dim=2).square().mean((1, 2)) / 36
+    means, order = light.mean((1, 2))[finest > 0].sort(stable=True)
+    classes = min(LIGHT_CLASSES, len(means) // LEAST_BLOCKS + 1)
+    if len(means) == 0:
+        return Noise(LEAST_NOISE**2)
+    levels = torch.stack([each.median() for each in means.chunk(classes)])
+    quiet = torch.stack(
+        [each.quantile(NOISE_QUANTILE) for each in finest[finest > 0][order].chunk(classes)]
+    )
+    relative = (
+        torch.stack([torch.ones_like(levels), levels], 1).cpu().double() / quiet.cpu()[:, None]
+    )
+    weights, _ = nnls(relative[:, :classes].numpy(), [1] * len(levels))
+    constant, *photon = (weights / SMALL_QUANTILE_GAIN**2).tolist()
+    return Noise(max(constant, LEAST_NOISE**2), *photon)
 
 
 def rounding_noise(step: float) -> float:
@@ -41,7 +90,7 @@ def has_coarse_colour(planes: Tensor, step: float) -> bool:
     if not all(map(len, roughness)):
         return False
     brightness, *colour = (float(each.quantile(NOISE_QUANTILE)) for each in roughness)
-    least, most = (share * rounding_noise(step) for share in SMOOTH_COLOUR)
+    least, most = (share * rounding_noise(step) for share in (SMOOTH_COLOUR, FAIRLY_SMOOTH_COLOUR))
     return max(colour) < min(max(brightness / 2, least), most)
 
 

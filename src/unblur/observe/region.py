@@ -5,10 +5,12 @@ import math
 import torch
 from torch.nn.functional import avg_pool2d
 
-from unblur.blur.convolution import Shape
+from unblur.blur.convolution import Box, Shape
 from unblur.observe.scene import Scene
 
 MAP_SIDE = 384  # the picture is judged at about this size, where even a long blur leaves edges
+#: A blur is measured on this many pixels, or on this many times its kernel's.
+WINDOW_PIXELS, KERNELS_PER_WINDOW = 260_000, 25
 
 
 class Detail:
@@ -25,7 +27,11 @@ class Detail:
         steps.append(luma[1:, :-1] - luma[:-1, 1:])
         self.edges = torch.stack(steps).abs().sqrt() * (usable[:-1, :-1] == 1)
 
-    def best(self, pixels: float) -> tuple[slice, slice]:
+    def window(self, side: int, pixels: float = WINDOW_PIXELS, zoom: float = 1) -> Box:
+        """The best part to measure a kernel of this `side` on, in a picture zoomed by this."""
+        return self.best(max(pixels, KERNELS_PER_WINDOW * side**2) / zoom**2)
+
+    def best(self, pixels: float) -> Box:
         """The rows and columns of the best window of about this area, or of the whole picture."""
         shape = self._window(pixels)
         if shape == self.shape:

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from statistics import median
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate, pad
+from torch.nn.functional import avg_pool2d, interpolate
 
-from unblur.blur.convolution import Shape, plane_shape
-from unblur.blur.tone import Tone
+from unblur.blur.convolution import Box, Shape, plane_shape
 from unblur.observe.noise import has_coarse_colour, noise_level, rounding_noise
+from unblur.observe.observation import Observation
 
 # Data with few distinct values are snapped to this many levels. That takes out the last bits, in
 # which copies of one picture in other units differ, and which the search would amplify.
 LEVELS = 8192
-# Fewer pixels than this at a channel's maximum are a chance peak, not a clipping level.
-PILE_UP = 8
 # The noise of a large picture is measured on about this many pixels, in bands of this many rows.
 NOISE_PIXELS, BAND = 3_000_000, 128
 
@@ -46,8 +46,9 @@ class Scene:
     coarse_colour: bool = False
 
     @staticmethod
-    def of(planes: Tensor, mask: Tensor, clipped: Tensor, tone: Tone) -> Scene:
-        """From (channels, H, W) `planes` and `clipped`, and a (1, H, W) `mask`."""
+    def of(observation: Observation, convert: Callable[[Tensor], Tensor] | None = None) -> Scene:
+        """In the observation's stored values, or in those that `convert` makes of them."""
+        planes, mask, clipped = observation.values, observation.observed, observation.clipped
         observed = _as_weights(mask[0])
         mostly = _as_weights((clipped.sum(0, dtype=torch.int16) > len(planes) // 2) & mask[0])
         sample = planes[:, :: len(observed) // 512 + 1, :: observed.shape[1] // 512 + 1]
@@ -58,15 +59,15 @@ class Scene:
         for plane in planes:
             for band, total in zip(plane.split(8 * BAND), luma.split(8 * BAND), strict=True):
                 snapped = (band * LEVELS).round_().div_(LEVELS) if rounded else band
-                total.add_(tone.linear(snapped), alpha=1 / len(planes))
+                total.add_(convert(snapped) if convert else snapped, alpha=1 / len(planes))
         rows = (torch.arange(len(luma), device=luma.device) // BAND) % (
             luma.numel() // NOISE_PIXELS + 1
         ) == 0
         noise = noise_level(luma[rows], (mask[0, rows] & ~clipped[:, rows].any(0)).float())
-        if rounded and tone.gamma == 1:
+        if rounded and convert is None:
             noise = max(noise, rounding_noise(step) / len(planes) ** 0.5)
         coarse_colour = rounded and has_coarse_colour(planes, step)
-        return Scene(filled(luma, observed), observed, mostly, noise, coarse_colour)
+        return Scene(fill_gaps(luma, observed), observed, mostly, noise, coarse_colour)
 
     @property
     def shape(self) -> Shape:
@@ -92,9 +93,9 @@ class Scene:
         signal = max(self.energy - 4 * self.noise**2, self.energy / 10, self.noise**2 / 100)
         return signal / kernel.square().sum((-2, -1), keepdim=True)
 
-    def cropped(self, rows: slice, columns: slice) -> Scene:
+    def cropped(self, box: Box) -> Scene:
         """A view of a part."""
-        luma, observed, clipped = (each[rows, columns] for each in self._planes)
+        luma, observed, clipped = (each[box] for each in self._planes)
         return replace(self, luma=luma, observed=observed, clipped=clipped)
 
     def zoomed(self, zoom: float) -> Scene:
@@ -121,24 +122,21 @@ def _as_weights(flags: Tensor) -> Tensor:
 
 
 def side_by_side(scenes: Sequence[Scene], gap: int) -> Scene:
-    """Several scenes as one, with missing pixels between them."""
-    height = max(scene.shape[0] for scene in scenes)
-    padded = [
-        pad(torch.stack(scene._planes), (gap, 0, 0, height - scene.shape[0])) for scene in scenes
-    ]
-    luma, observed, clipped = torch.cat(padded, -1)[..., gap:]
-    return Scene(filled(luma, observed), observed, clipped, max(scene.noise for scene in scenes))
+    """Several scenes as one of about equal sides, with missing pixels between them."""
+    height, width = (max(sides) for sides in zip(*(each.shape for each in scenes), strict=True))
+    across = min(len(scenes), math.ceil((len(scenes) * height / width) ** 0.5))
+    down = math.ceil(len(scenes) / across)
+    sheet = scenes[0].luma.new_zeros(3, down * (height + gap) - gap, across * (width + gap) - gap)
+    for at, scene in enumerate(scenes):
+        top, left = at // across * (height + gap), at % across * (width + gap)
+        rows, columns = scene.shape
+        sheet[:, top : top + rows, left : left + columns] = torch.stack(scene._planes)
+    luma, observed, clipped = sheet
+    noise = median(scene.noise for scene in scenes)
+    return Scene(fill_gaps(luma, observed), observed, clipped, noise)
 
 
-def clipped_pixels(planes: Tensor) -> Tensor:
-    """True where (channels, H, W) values are piled up at their channel's maximum."""
-    peaks = planes == planes.amax((1, 2), keepdim=True)
-    for channel in peaks:
-        channel &= channel.count_nonzero() >= PILE_UP
-    return peaks
-
-
-def filled(planes: Tensor, observed: Tensor) -> Tensor:
+def fill_gaps(planes: Tensor, observed: Tensor) -> Tensor:
     """(..., H, W) planes whose missing pixels take the values of ever coarser neighbourhoods."""
     shape = plane_shape(planes)
     if observed.all() or max(shape) == 1:
@@ -147,5 +145,5 @@ def filled(planes: Tensor, observed: Tensor) -> Tensor:
     half = [(side + 1) // 2 for side in shape]
     share = interpolate(weight, half, mode="area")
     coarse = interpolate(stack * weight, half, mode="area") / share.clamp_min(1e-6)
-    coarse = interpolate(filled(coarse, share > 0), shape, mode="bilinear")
+    coarse = interpolate(fill_gaps(coarse, share > 0), shape, mode="bilinear")
     return torch.lerp(coarse, stack, weight).reshape(planes.shape)

@@ -36,7 +36,7 @@ TAPER = 0.15  # share of each side over which the picture fades out
 # Periods over 140 px: too few of them fit in a picture to say anything. In units of the Laplacian.
 LOWEST = 0.002
 # Periods of 4 to 11 px, where a kernel's error does its harm. In units of the Laplacian.
-MIDDLE = 0.3, 2.0
+MIDDLE_FROM, MIDDLE_TO = 0.3, 2.0
 
 
 def direction_bins(grid: Shape, like: Tensor, count: int) -> Tensor:
@@ -56,6 +56,12 @@ def smooth_basis(grid: Shape, like: Tensor, chosen: Tensor | slice, terms: int) 
     basis = like.new_zeros(len(square), DIRECTIONS + terms)
     basis[:, DIRECTIONS:] = torch.stack([radius, square, radius.square(), radius**3 / 3][:terms], 1)
     return basis.scatter_(1, direction[:, None], 1)
+
+
+def fixed_draw(shape: Shape, like: Tensor) -> Tensor:
+    """Uniform random numbers that are the same in every call, on every device."""
+    generator = torch.Generator().manual_seed(0)
+    return torch.rand(shape, generator=generator, dtype=torch.float32, device="cpu").to(like)
 
 
 def fade(side: int, width: float, like: Tensor) -> Tensor:
@@ -127,8 +133,8 @@ class Spectrum:
         self.grid = fast_shape((height, width))
         square = laplacian(self.grid, scene.luma).flatten()
         density = (square > LOWEST) / (square + KNEE)
-        draw = torch.rand(len(square), generator=torch.Generator().manual_seed(0))
-        self.chosen = (draw.to(square) < density * SAMPLES / density.sum()).nonzero()[:, 0]
+        draw = fixed_draw(square.shape, square)
+        self.chosen = (draw < density * SAMPLES / density.sum()).nonzero()[:, 0]
         self.square = square[self.chosen]
         self.noise = scene.noise**2
         # In units of the noise, which keeps every figure well inside float32's range.
@@ -150,7 +156,7 @@ class Spectrum:
         level = (self.power * gain).sum(1) / gain.square().sum(1)
         weights[:, :DIRECTIONS] = (level + 1e-3).log()[:, None]
         weights[:, -1] = math.log(1e-3)
-        damping = 3 * torch.eye(weights.shape[1], device=gain.device)
+        damping = 3 * gain.new_ones(weights.shape[1]).diag()
         for step in range(FIT_STEPS + 1):
             sharp, leak = (weights[:, :-1] @ self.basis.T).exp(), weights[:, -1:].exp()
             signal = (gain + leak) * sharp
@@ -161,7 +167,7 @@ class Spectrum:
             system = self._normal_equations(signal / model, leak * sharp / model, excess)
             change = torch.linalg.solve_ex(system[..., :-1] + damping, system[..., -1]).result
             weights += change / change.abs().amax(1, keepdim=True).clamp_min(1)
-        middle = (self.square > MIDDLE[0]) & (self.square < MIDDLE[1])
+        middle = (self.square > MIDDLE_FROM) & (self.square < MIDDLE_TO)
         harm = (leak * sharp / self.square)[:, middle].median(1).values * self.noise
         oddness = sharp[:, self.square < 1.0].log().var(1)
         cost = (self.power / model + model.log()).mean(1)

@@ -1,1 +1,1 @@
-"""The deblurring methods. Each turns a `Task` into an `Estimate`."""
+"""The published methods, and their one fitting loop."""

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from unblur.disk import atomic
 from unblur.errors import InputError
@@ -77,12 +78,27 @@ def check_memory(needed: float) -> None:
         )
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Modules built on the CPU in this block draw their weights from `seed`, and leave no trace."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
+class Seeded(TorchFunctionMode):
+    """In this block, modules are built in float32 on the CPU, with weights drawn from `seed`.
+
+    PyTorch's own generator and default dtype belong to every thread, so they are not touched.
+    """
+
+    DRAWS = nn.init.kaiming_uniform_, nn.init.uniform_, torch.rand, torch.randperm
+    FLOATS = torch.empty, torch.ones, torch.rand, torch.zeros
+
+    def __init__(self, seed: int) -> None:
+        self.generator = torch.Generator().manual_seed(seed)
+
+    def __torch_function__(
+        self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
+    ) -> Any:
+        keywords = dict(keywords or {})
+        if function in self.DRAWS:
+            keywords["generator"] = self.generator
+        if function in self.FLOATS:
+            keywords["dtype"] = keywords.get("dtype") or torch.float32
+        return function(*arguments, **keywords)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, mse_loss
 
 from unblur.blur.convolution import Shape, plane_shape
-from unblur.papers.fitting import Checkpoint, check_memory, fit, seeded, step_decay
+from unblur.papers.fitting import Checkpoint, Seeded, check_memory, fit, step_decay
 from unblur.papers.ssim import ssim
 from unblur.papers.stack import Stack
 from unblur.papers.task import Estimate, Task
@@ -70,7 +70,7 @@ class ImageGenerator(nn.Module):
     def forward(self, jitter: torch.Generator | None) -> Tensor:
         noise: Tensor = self.noise
         if jitter is not None:
-            noise = noise + JITTER * torch.randn(noise.shape, generator=jitter, device=noise.device)
+            noise = noise + JITTER * noise.new_empty(noise.shape).normal_(generator=jitter)
         logits = self.net(noise.contiguous(memory_format=torch.channels_last))
         return logits[0, :, : self.canvas[0], : self.canvas[1]].sigmoid()
 
@@ -97,7 +97,7 @@ def selfdeblur(task: Task, settings: SelfDeblurSettings) -> Estimate:
     """Fit an image generator to each picture and, unless it is given, one kernel to them all."""
     stack, steps = Stack.of(task), task.steps or STEPS
     check_memory(BYTES_PER_PIXEL * len(task.blurry) * math.prod(stack.canvas))
-    with seeded(task.seed):
+    with Seeded(task.seed):
         images = nn.ModuleList(ImageGenerator(len(each), stack.canvas) for each in task.blurry)
         kernels = nn.ModuleList([KernelGenerator(task.kernel_size)] if task.kernel is None else [])
     model = nn.ModuleList([images, kernels]).to(stack.blurry.device)

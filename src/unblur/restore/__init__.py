@@ -1,1 +1,1 @@
-"""Non-blind restoration: the sharp picture, given its kernel."""
+"""The last step: the sharp picture, given an Observation, a Blur and a Prior."""

@@ -25,13 +25,13 @@ def agreement(data: Data, sharp: Tensor, tone: Tone, noise_ratio: float, noise: 
     `sharp` is a first restoration on the grid. `noise_ratio` is the restorer's noise variance over
     its energy; `noise` is the sensor's alone.
     """
-    blur, removed = data.blur, data.removed(max(noise_ratio, LEAST_NOISE_RATIO), 1)
+    convolution, removed = data.convolution, data.removed(max(noise_ratio, LEAST_NOISE_RATIO), 1)
     completed = torch.lerp(data.predicted, data.blurry, data.observed - data.clipped)
     luma = tone.stored(completed).mean(0)
-    leftover = blur.inverse(blur.transform(luma) * removed).square_()
+    leftover = convolution.inverse(convolution.transform(luma) * removed).square_()
     squares = squared_length(gradient(torch.stack([luma, tone.stored(sharp).mean(0)])))
-    energies = blur.crop(torch.cat([leftover[None], squares[:1], squares.sqrt()]))
-    reach = max(2, max(plane_shape(blur.kernel)) // (2 * CELL))
+    energies = convolution.crop(torch.cat([leftover[None], squares[:1], squares.sqrt()]))
+    reach = max(2, max(plane_shape(convolution.kernel)) // (2 * CELL))
     cells = avg_pool2d(energies, CELL, ceil_mode=True)
     leftover, edges, before, after = avg_pool2d(
         cells, 2 * reach + 1, 1, reach, count_include_pad=False
@@ -42,4 +42,4 @@ def agreement(data: Data, sharp: Tensor, tone: Tone, noise_ratio: float, noise: 
     share *= (after / (before + noise) / USUAL_GROWTH).clamp_min(1)
     share = max_pool2d(share[None], 3, 1, 1)[0]
     weight = ((CONTRADICTS - share) / (CONTRADICTS - FITS)).clamp(0, 1)
-    return interpolate(weight[None, None], blur.shape, mode="bilinear")[0, 0]
+    return interpolate(weight[None, None], convolution.shape, mode="bilinear")[0, 0]

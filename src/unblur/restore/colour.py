@@ -17,7 +17,7 @@ def principal_colours(planes: Tensor) -> Tensor:
     return torch.linalg.eigh((edges @ edges.T).cpu()).eigenvectors.T.flip(0).to(planes)
 
 
-def calmed(planes: Tensor, colours: Tensor, energy: float) -> Tensor:
+def denoise_chroma(planes: Tensor, colours: Tensor, energy: float) -> Tensor:
     """The lesser colours as locally linear functions of the main one: a guided filter.
 
     Deblurring magnifies the errors in coarsely stored colour into blotches. This keeps the colour

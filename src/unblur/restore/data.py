@@ -5,7 +5,7 @@ from torch import Tensor
 
 from unblur.blur.convolution import Convolution, power
 from unblur.blur.differences import gradient, laplacian, smoothed, squared_length
-from unblur.observe.scene import Scene, filled
+from unblur.observe.scene import Scene, fill_gaps
 
 
 class Data:
@@ -16,12 +16,12 @@ class Data:
     """
 
     def __init__(self, blurry: Tensor, kernel: Tensor, observed: Tensor, clipped: Tensor) -> None:
-        self.blur = Convolution(kernel, (blurry.shape[-2], blurry.shape[-1]))
-        self.gain = power(self.blur.spectrum)
-        self.laplacian = laplacian(self.blur.grid, blurry)
-        self.observed = self.blur.embed(observed.to(blurry))
-        self.clipped = self.blur.embed(clipped.to(blurry)) * self.observed
-        self.blurry = filled(self.blur.embed(blurry), self.observed)
+        self.convolution = Convolution(kernel, (blurry.shape[-2], blurry.shape[-1]))
+        self.gain = power(self.convolution.spectrum)
+        self.laplacian = laplacian(self.convolution.grid, blurry)
+        self.observed = self.convolution.embed(observed.to(blurry))
+        self.clipped = self.convolution.embed(clipped.to(blurry)) * self.observed
+        self.blurry = fill_gaps(self.convolution.embed(blurry), self.observed)
         self.predicted = self.blurry.clone()
         self.multiplier = torch.zeros_like(self.blurry)
         self.weight: Tensor | float = 1.0
@@ -52,14 +52,18 @@ class Data:
 
         Both are half spectra. A small `penalty` lets the margins move far in one step.
         """
-        blur = self.blur
+        convolution = self.convolution
         scaled = self.multiplier / penalty
-        sharp = blur.transform(self.predicted - scaled).mul_(penalty * blur.spectrum.conj())
+        sharp = convolution.transform(self.predicted - scaled).mul_(
+            penalty * convolution.spectrum.conj()
+        )
         sharp.add_(pull).mul_((penalty * self.gain + stiffness).reciprocal_())
-        free = self.predicted.lerp_(blur.inverse(sharp * blur.spectrum), relaxation).add_(scaled)
+        free = self.predicted.lerp_(
+            convolution.inverse(sharp * convolution.spectrum), relaxation
+        ).add_(scaled)
         shortfall = self.blurry - free
         excess = shortfall.clamp_max(0).mul_(self.clipped)
         move = shortfall.mul_(self.observed).sub_(excess).div_(1 + penalty / self.weight)
         self.predicted = free.add_(move)
         self.multiplier = move.mul_(-penalty)
-        return blur.inverse(sharp)
+        return convolution.inverse(sharp)

@@ -17,11 +17,11 @@ PLACING = 0.7548777, 0.5698403
 #: Lattices in each step, and in the last, whose blockiness no later step would average out.
 PER_STEP, LAST_STEP = 2, 8
 #: The first and last ADMM penalty on the data.
-PENALTIES = 0.07, 0.7
+FIRST_PENALTY, LAST_PENALTY = 0.07, 0.7
 RELAXATION = 1.9
-#: The first and last threshold over the typical gradient, each as a factor and a power of the
+#: The first and last threshold, over the typical gradient. Each is multiplied by its power of the
 #: share of the gradients' energy that the blur and the noise leave unknown.
-THRESHOLDS = (2.1, 0.25), (0.5, 0.34)
+FIRST_THRESHOLD, FIRST_POWER, LAST_THRESHOLD, LAST_POWER = 2.1, 0.25, 0.5, 0.34
 #: How firmly the picture is tied to its denoised self, over (noise / threshold)^2.
 COUPLING = 2.6
 #: The shares of the removed detail, and of the last change, that the next step starts from.
@@ -52,8 +52,9 @@ def sparse_patches(
     the result are linear, but the denoiser sees stored values, where noise and detail are even.
     """
     unknown = (variance / (data.gain * energy + variance * data.laplacian))[::3, ::3].mean()
-    first, last = (factor * float(unknown) ** power * energy**0.5 for factor, power in THRESHOLDS)
-    schedule = zip(np.geomspace(first, last, steps), np.geomspace(*PENALTIES, steps), strict=True)
+    first = FIRST_THRESHOLD * float(unknown) ** FIRST_POWER * energy**0.5
+    last = LAST_THRESHOLD * float(unknown) ** LAST_POWER * energy**0.5
+    schedule = np.geomspace((first, FIRST_PENALTY), (last, LAST_PENALTY), steps)
     denoised = target = sharp
     removed = torch.zeros_like(sharp)
     # One copy for each colour: a product that broadcasts is several times slower.
@@ -62,12 +63,12 @@ def sparse_patches(
     )
     for step, (threshold, penalty) in enumerate(schedule):
         stiffness = float(COUPLING * variance / threshold**2)
-        pull = data.blur.transform(target - removed).mul_(stiffness)
+        pull = data.convolution.transform(target - removed).mul_(stiffness)
         noisy = data.step(pull, stiffness, float(penalty), RELAXATION).add_(removed)
         count = PER_STEP if step < steps - 1 else min(LAST_STEP, steps + 1)
         lattices = (np.outer(step * PER_STEP + np.arange(count), PLACING) % 1 * side).astype(int)
         mixed = torch.tensordot(colours / threshold, _perceived(noisy, tone), 1)
-        mixed = _denoised(mixed, lattices.tolist(), basis, neighbours)
+        mixed = _denoise(mixed, lattices.tolist(), basis, neighbours)
         previous, denoised = denoised, torch.tensordot(colours.T * threshold, mixed, 1)
         denoised = _physical(denoised, tone)
         removed = noisy.sub_(denoised).mul_(FEEDBACK)
@@ -76,16 +77,14 @@ def sparse_patches(
 
 
 def _perceived(linear: Tensor, tone: Tone) -> Tensor:
-    return linear if tone.gamma == 1 else tone.stored(linear.clamp_min(0) + TOE)
+    return linear if tone.curve.gamma == 1 else tone.stored(linear.clamp_min(0) + TOE)
 
 
 def _physical(perceived: Tensor, tone: Tone) -> Tensor:
-    return perceived if tone.gamma == 1 else tone.linear(perceived) - TOE
+    return perceived if tone.curve.gamma == 1 else tone.linear(perceived) - TOE
 
 
-def _denoised(
-    image: Tensor, lattices: list[list[int]], basis: Tensor, neighbours: Tensor
-) -> Tensor:
+def _denoise(image: Tensor, lattices: list[list[int]], basis: Tensor, neighbours: Tensor) -> Tensor:
     """Shrink the cosine coefficients under 1, and average the lattices, trusting sparse patches."""
     (channels, height, width), side = image.shape, math.isqrt(basis.shape[-1])
     rows, columns = -(-height // side) + 1, -(-width // side) + 1

@@ -10,7 +10,7 @@ from unblur.blur.differences import gradient, gradient_adjoint, squared_length
 from unblur.restore.data import Data
 
 #: The first and last ADMM penalty on the data, over the root of the prior's coupling.
-PENALTIES = 0.018, 0.25
+FIRST_PENALTY, LAST_PENALTY = 0.018, 0.25
 #: Gradients shrink by this share of the sharp picture's typical gradient.
 SHRINKAGE = 0.36
 #: The prior's weight, over the noise's variance divided by that typical gradient.
@@ -24,8 +24,8 @@ def least_variation(data: Data, variance: float, energy: float, steps: int) -> T
     stiffness = coupling * data.laplacian
     field = data.blurry.new_zeros(2, *data.blurry.shape)
     dual = torch.zeros_like(field)
-    for penalty in (np.geomspace(*PENALTIES, steps) * coupling**0.5).tolist():
-        pull = data.blur.transform(gradient_adjoint(field - dual)).mul_(coupling)
+    for penalty in (np.geomspace(FIRST_PENALTY, LAST_PENALTY, steps) * coupling**0.5).tolist():
+        pull = data.convolution.transform(gradient_adjoint(field - dual)).mul_(coupling)
         sharp = data.step(pull, stiffness, penalty, RELAXATION)
         free = field.lerp_(gradient(sharp), RELAXATION).add_(dual)
         squares = reduce(Tensor.add_, squared_length(free))  # several times faster than a sum

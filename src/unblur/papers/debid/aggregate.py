@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 REACH = 3  # pixels, as in the paper
 
 
-def aligned(image: Tensor, reference: Tensor) -> Tensor:
+def align(image: Tensor, reference: Tensor) -> Tensor:
     """`image` (channels, H, W), moved by the half-pixel steps that bring it nearest `reference`."""
     height, width = image.shape[-2:]
     padded = pad(image, (REACH,) * 4, mode="replicate")

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from unblur.blur.convolution import Convolution, plane_shape
 from unblur.blur.kernels import normalised
-from unblur.observe.scene import clipped_pixels
-from unblur.papers.debid.aggregate import aligned
+from unblur.observe.observation import clipped_pixels
+from unblur.papers.debid.aggregate import align
 from unblur.papers.debid.heads import ImageHeads, KernelHeads, Start
 from unblur.papers.debid.loss import data_loss, gradient_sparsity, kernel_loss, predicted
-from unblur.papers.fitting import Checkpoint, check_memory, fit, repeatable, seeded, step_decay
+from unblur.papers.fitting import Checkpoint, Seeded, check_memory, fit, repeatable, step_decay
 from unblur.papers.task import Estimate, Task
 from unblur.settings import DebidSettings
 
@@ -64,7 +64,7 @@ def debid(task: Task, settings: DebidSettings, start: Start | None = None) -> Es
     )
     reference = (settings.reference or (settings.heads + 1) // 2) - 1
     with torch.no_grad():
-        sharp = tuple(_averaged(heads(), reference, settings) for heads in images)
+        sharp = tuple(_average(heads(), reference, settings) for heads in images)
     _fit_kernels(kernel_heads, sharp, task, settings)
     kernels = kernel_heads().detach()
     kernel = kernels.mean(0) if settings.ensemble else kernels[reference]
@@ -79,7 +79,7 @@ def _heads(
     task: Task, settings: DebidSettings, start: Start | None, shape: tuple[int, int]
 ) -> tuple[nn.ModuleList, KernelHeads]:
     images = nn.ModuleList()
-    with seeded(task.seed):
+    with Seeded(task.seed):
         for at, blurry in enumerate(task.blurry):
             canvas = Convolution(blurry.new_zeros(shape), plane_shape(blurry)).canvas
             leaky = bool(clipped_pixels(blurry).any()) if settings.leaky is None else settings.leaky
@@ -93,12 +93,12 @@ def _rise_and_fall(done: float) -> float:
     return min(1, 0.1 + done / WARM_UP) * math.cos(done * math.pi / 2) ** 2
 
 
-def _averaged(images: Tensor, reference: int, settings: DebidSettings) -> Tensor:
+def _average(images: Tensor, reference: int, settings: DebidSettings) -> Tensor:
     """Equation 18."""
     if not settings.ensemble:
         return images[reference]
     if settings.alignment:
-        images = torch.stack([aligned(image, images[reference]) for image in images])
+        images = torch.stack([align(image, images[reference]) for image in images])
     return images.mean(0)
 
 

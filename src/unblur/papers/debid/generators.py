@@ -69,7 +69,9 @@ def enlarged(features: Tensor, shape: Shape) -> Tensor:
 
 @cache
 def _enlarger(old: int, new: int, device: torch.device) -> Tensor:
-    return interpolate(torch.eye(old, device=device)[None], new, mode="linear")[0].T.contiguous()
+    return interpolate(
+        torch.eye(old, dtype=torch.float32, device=device)[None], new, mode="linear"
+    )[0].T.contiguous()
 
 
 class KernelGenerator(nn.Module):

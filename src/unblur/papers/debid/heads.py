@@ -49,7 +49,7 @@ class Start:
 def _jittered(seed: Tensor, generator: torch.Generator | None) -> Tensor:
     if generator is None:
         return seed
-    return seed + JITTER * torch.randn(seed.shape, generator=generator, device=seed.device)
+    return seed + JITTER * seed.new_empty(seed.shape).normal_(generator=generator)
 
 
 class ImageHeads(nn.Module):

@@ -47,7 +47,9 @@ def data_loss(
 def kernel_loss(kernels: Tensor, settings: DebidSettings) -> Tensor:
     """The last term: a different weight for each head, to keep the heads apart."""
     spread = settings.kernel_weight_spread * (len(kernels) > 1)
-    offsets = torch.linspace(-spread, spread, len(kernels), device=kernels.device)
+    offsets = torch.linspace(
+        -spread, spread, len(kernels), dtype=kernels.dtype, device=kernels.device
+    )
     return (settings.kernel_weight + offsets).to(kernels) @ kernels.square().sum((1, 2))
 
 

@@ -10,19 +10,19 @@ from torch import Tensor
 
 from unblur.blur.differences import smoothed
 from unblur.blur.kernels import odd, on_canvas, rescaled
-from unblur.estimate.edges import Recipe, sharpened
+from unblur.estimate.edges import Recipe, fit_to_edges
 from unblur.estimate.level import Level
-from unblur.estimate.likelihood import polished
-from unblur.estimate.orientation import oriented
-from unblur.estimate.ranking import despeckled
-from unblur.estimate.retrieval import retrieved
-from unblur.estimate.tidying import boxed, extent, pruned
-from unblur.observe.region import Detail
+from unblur.estimate.likelihood import polish
+from unblur.estimate.orientation import orient
+from unblur.estimate.pyramid import ZOOM, pyramid
+from unblur.estimate.ranking import despeckle
+from unblur.estimate.retrieval import retrieve_phase
+from unblur.estimate.tidying import extent, prune, recentre
+from unblur.observe.region import WINDOW_PIXELS, Detail
 from unblur.observe.scene import Scene
 from unblur.observe.spectrum import Spectrum
 from unblur.progress import SILENT, Reporter
 
-ZOOM = 2**0.5
 #: The coarsest scale gives the largest blur this many pixels, if that leaves the picture enough.
 FIRST_SIDE, SMALLEST_PICTURE = 6, 32
 #: From this canvas on, the evidence is enough to turn a kernel round, and for the worse half of
@@ -31,17 +31,15 @@ RESEED_SIDE = 23
 #: Once the best score is under this, the blur has been seen: no hypothesis starts afresh, and
 #: from the canvas above only this many go on.
 SETTLED, SURVIVORS = -0.13, 4
-#: A window holds at least this many kernel canvases.
-CANVASES_PER_WINDOW = 25
 #: The steps of a `spectral` recipe at each scale, and the share of the gradients taken as misfit.
 SPECTRAL_STEPS, SPECTRAL_MISFIT = 5, 0.05
 #: Phase retrieval works on canvases between these sides. Its kernel joins the others if it scores
 #: within this of their best.
-RETRIEVAL_SIDES, RETRIEVAL_MARGIN = (19, 37), 0.02
+LEAST_RETRIEVED, MOST_RETRIEVED, RETRIEVAL_MARGIN = 19, 37, 0.02
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchEffort:
     """How hard to search.
 
     Attributes
@@ -83,12 +81,12 @@ RECIPES = (
     Recipe(weight=3.7, final=0.55, whitening=0.2, ridge=0.02, smooth=0.09, paper=True, ink=True),
     Recipe(weight=2.5, whitening=0.6, ridge=0.08, isolation=5, paper=True),
 )
-SINGLE = Plan((Recipe(),), alternations=3, window=120_000, budget=1, polish=2)
-SCOUT = Plan(RECIPES[:3], alternations=4, window=110_000, budget=120_000, polish=6)
-THOROUGH = Plan(
+SINGLE = SearchEffort((Recipe(),), alternations=3, window=120_000, budget=1, polish=2)
+SCOUT = SearchEffort(RECIPES[:3], alternations=4, window=110_000, budget=120_000, polish=6)
+THOROUGH = SearchEffort(
     RECIPES,
     alternations=6,
-    window=260_000,
+    window=WINDOW_PIXELS,
     budget=560_000,
     polish=11,
     encore=12,
@@ -97,33 +95,29 @@ THOROUGH = Plan(
 )
 
 
-def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) -> Tensor:
+def search(detail: Detail, limit: int, effort: SearchEffort, report: Reporter = SILENT) -> Tensor:
     """(kernels, n, n), best first, with n at most `limit`. The canvas grows only as they do."""
     scene = detail.scene
-    reduction = max(1, min(limit / FIRST_SIDE, min(scene.shape) / SMALLEST_PICTURE))
-    zooms = ZOOM ** -np.arange(round(math.log(reduction, ZOOM)) + 1.0)[::-1]
-    fineness = np.linspace(0, 1, len(zooms) * plan.alternations).reshape(len(zooms), -1)
-    work = np.cumsum([0, *np.minimum(zooms**2 * scene.luma.numel(), plan.window) ** 0.7])
-    recipes, settled = list(plan.recipes), False
+    reduction = min(limit / FIRST_SIDE, min(scene.shape) / SMALLEST_PICTURE)
+    recipes, settled = list(effort.recipes), False
     dot = smoothed(on_canvas(scene.luma.new_ones(1, 1), (3, 3)), 0.4)
     kernels = dot.repeat(len(recipes), 1, 1)
-    for index, zoom in enumerate(zooms.tolist()):
-        side = _canvas(kernels, limit * zoom + 1 if zoom < 1 else limit - 1 + limit % 2)
-        part = scene.cropped(*window(detail, plan, side, zoom)).zoomed(zoom)
-        recipes = recipes[: max(1 + plan.rivals, round(plan.budget / part.luma.numel()))]
-        kernels = rescaled(kernels[: len(recipes)], ZOOM if index else 1, side)
-        if len(kernels) > 2 and index % 2 == 0 and not settled:
+    for scale in pyramid(scene, reduction, effort.alternations, effort.window, report):
+        zoom, side = scale.zoom, scale.canvas(_room_to_grow(kernels), limit)
+        part = scene.cropped(detail.window(side, effort.window, zoom)).zoomed(zoom)
+        recipes = recipes[: max(1 + effort.rivals, round(effort.budget / part.luma.numel()))]
+        kernels = rescaled(kernels[: len(recipes)], scale.growth, side)
+        if len(kernels) > 2 and scale.number % 2 == 0 and not settled:
             # The blur may be too small to have shown at any coarser scale.
             kernels[-1] = on_canvas(dot, (side, side))
         even, plain = Level(part, side, even=True), cache(partial(Level, part, side))
-        stage = report.part(*(work[index : index + 2] / work[-1]).tolist())
-        kernels = sharpened(even, kernels, recipes, fineness[index].tolist(), stage)
+        kernels = fit_to_edges(even, kernels, recipes, scale.fineness, scale.report)
         if side >= RESEED_SIDE:
-            kernels = oriented(plain(), kernels)
-        if len(plan.recipes) == 1:
+            kernels = orient(plain(), kernels)
+        if len(effort.recipes) == 1:
             continue
-        spectrum = Spectrum(part, (max(side, RETRIEVAL_SIDES[1]),) * 2)
-        kernels, ranking = despeckled(spectrum, kernels)
+        spectrum = Spectrum(part, (max(side, MOST_RETRIEVED),) * 2)
+        kernels, ranking = despeckle(spectrum, kernels)
         ranking, order = ranking.sort(stable=True)
         kernels, recipes = kernels[order], [recipes[at] for at in order.tolist()]
         settled = bool(ranking[0] < SETTLED)
@@ -136,9 +130,9 @@ def search(detail: Detail, limit: int, plan: Plan, report: Reporter = SILENT) ->
         for at, recipe in enumerate(recipes):
             if recipe.spectral and side >= 9:
                 noise = math.hypot(part.noise, SPECTRAL_MISFIT * part.energy**0.5)
-                kernels[at] = boxed(polished(plain(), kernels[at], noise, SPECTRAL_STEPS))
-        room = min(odd(limit * zoom) + 2, RETRIEVAL_SIDES[1])
-        wanted = plan.rivals and RETRIEVAL_SIDES[0] <= room <= min(part.shape) / 4
+                kernels[at] = recentre(polish(plain(), kernels[at], noise, SPECTRAL_STEPS))
+        room = min(odd(limit * zoom) + 2, MOST_RETRIEVED)
+        wanted = effort.rivals and LEAST_RETRIEVED <= room <= min(part.shape) / 4
         if wanted and not (settled and extent(kernels[0]) > room):
             kernels = _with_rival(kernels, ranking[0], part, spectrum, room)
     return kernels
@@ -148,23 +142,17 @@ def _with_rival(
     kernels: Tensor, best: Tensor, part: Scene, spectrum: Spectrum, room: int
 ) -> Tensor:
     """With the best retrieved kernel in second place, if it comes near the `best` score."""
-    rivals, ranking = despeckled(spectrum, pruned(retrieved(part, room), 0.03, 0.1))
+    rivals, ranking = despeckle(spectrum, prune(retrieve_phase(part, room), 0.03, 0.1))
     score, at = ranking.min(0)
     if score > best + RETRIEVAL_MARGIN:
         return kernels
     canvas = (max(kernels.shape[-1], room),) * 2
-    kernels, rival = on_canvas(kernels, canvas), oriented(Level(part, room), rivals[at, None])
+    kernels, rival = on_canvas(kernels, canvas), orient(Level(part, room), rivals[at, None])
     return torch.cat([kernels[:1], on_canvas(rival, canvas), kernels[2:]])
 
 
-def window(detail: Detail, plan: Plan, side: int, zoom: float = 1) -> tuple[slice, slice]:
-    """The rows and columns to look at, for a canvas of `side` at this zoom."""
-    return detail.best(max(plan.window, CANVASES_PER_WINDOW * side**2) / zoom**2)
-
-
-def _canvas(kernels: Tensor, limit: float) -> int:
+def _room_to_grow(kernels: Tensor) -> float:
     """The next scale's side: room for every kernel to grow, but not for one that is all speckle."""
     extents = extent(kernels).tolist()
     usual = max(extents[0], float(np.median(extents)))
-    needed = min(max(extents), 2 * usual) * ZOOM * 1.25 + 5
-    return max(3, odd(min(limit, needed)))
+    return min(max(extents), 2 * usual) * ZOOM * 1.25 + 5

@@ -5,7 +5,7 @@ from itertools import product
 
 from torch import Tensor
 
-from unblur.blur.poses import Projection
+from unblur.blur.motion import Projection
 from unblur.observe.scene import Scene
 
 TILES = 20
@@ -15,7 +15,7 @@ MOST_SIDE, MOST_CANVASES = 240, 3
 FLAT = 0.3
 
 
-class Tiles:
+class Mosaic:
     """For kernels of one `side` at this `zoom`. Each tile takes `reach` times its cell.
 
     Attributes
@@ -40,7 +40,7 @@ class Tiles:
 
         self.rows, self.columns = map(pieces, scene.shape)
         self.scenes = [
-            scene.cropped(*part).zoomed(zoom) for part in product(self.rows, self.columns)
+            scene.cropped(part).zoomed(zoom) for part in product(self.rows, self.columns)
         ]
         energies = scene.luma.new_tensor([each.energy + 1e-20 for each in self.scenes])
         self.energies = energies / energies.mean()

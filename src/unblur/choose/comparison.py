@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from unblur.blur.kernels import PLANE, normalised, odd, on_canvas, overlap, rescaled
+from unblur.blur.motion import Motion
+from unblur.estimate.mosaic import Mosaic
 from unblur.estimate.tidying import FAINT_PATH, core_share
-from unblur.estimate.tiles import Tiles
 from unblur.observe.scene import Scene
 from unblur.observe.spectrum import Spectrum
-from unblur.result import Motion
 
 #: The least share of a true motion's weight that hangs together.
 COHERENT = 0.7
@@ -43,7 +43,7 @@ class Comparison:
 def compared(scene: Scene, motion: Motion, kernel: Tensor) -> Comparison:
     """At the scale where the motion was found."""
     weights, zoom = kernel.new_tensor(motion.weights), 1 / motion.pitch
-    tiles = Tiles(scene, zoom, weights.shape[-1])
+    tiles = Mosaic(scene, zoom, weights.shape[-1])
     side = max(weights.shape[-1], odd(len(kernel) * zoom))
     canvas, kernel = (side, side), rescaled(kernel, zoom, side)
     local = on_canvas(normalised(tiles.projection(weights)(weights)), canvas)

@@ -1,0 +1,106 @@
+"""The way through: observe, estimate, choose, restore. Each step runs once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unblur.api.arrays import Packing, unpack
+from unblur.api.methods import TABLE, Method
+from unblur.api.options import Options, for_each, region_fits
+from unblur.api.published import fit_published
+from unblur.blur.model import Blur
+from unblur.choose.verdict import choose, unchanged
+from unblur.devices import resolve_device
+from unblur.estimate.proposals import propose
+from unblur.estimate.tone import fit_curve, fixed_curve
+from unblur.observe.observation import Observation
+from unblur.observe.scenes import Scenes
+from unblur.progress import Reporter
+from unblur.recording import Recording
+from unblur.restore.photo import PhotoPrior
+from unblur.restore.restorer import Prior, restore
+from unblur.result import Hypothesis, Result
+from unblur.settings import METHODS
+
+#: The restorer takes as long as the search on about this many values. The search's time is fixed.
+EVEN_SIZE = 1e7
+
+
+@torch.inference_mode(False)
+@torch.no_grad()
+def run(images: Sequence[Any], options: Options) -> list[Result[Any]]:
+    """A result for each of the pictures, which share one blur."""
+    device, method = resolve_device(options.device), TABLE[options.method_name]
+    with torch.autocast(device.type, enabled=False):
+        packings, observations = _observe(images, options, device)
+        report, given = Reporter(options.progress), options.given
+        share = 1 / (1 + sum(each.values.numel() for each in observations) / EVEN_SIZE)
+        finding = report.part(0, 0 if given else share, "Searching for the blur")
+        scenes = Scenes(observations, options.region)
+        hypotheses: tuple[Hypothesis, ...] = ()
+        sharp: Sequence[Tensor] | None = None
+        if method.fit and (given is None or (method.fits_given and not given.varies)):
+            finding = report.part(0, 0.9 if options.region else 1)
+            blur, sharp = fit_published(observations, scenes, method.fit, options, finding)
+        elif given is None:
+            curve = options.curve or fixed_curve(observations[0].recording)
+            candidates = propose(scenes, curve, options.kernel_size, method.search, finding)
+            blur, hypotheses = choose(scenes, candidates)
+        else:
+            curve = options.curve or fixed_curve(observations[0].recording)
+            blur = replace(given, curve=curve or fit_curve(scenes, given.kernel))
+        blur = replace(blur, trust=replace(blur.trust, method=options.method_name))
+
+        status, message = unchanged(blur, options.strength) or (
+            blur.trust.status,
+            blur.trust.message,
+        )
+        if status == "deblurred" and sharp is None:
+            observations = [each.with_curve(blur.curve or each.tone.curve) for each in observations]
+            priors = [_prior(each, scenes, blur, method, options) for each in observations]
+            del scenes  # a large frame needs the room
+            stages = report.part(finding.end, 1, "Restoring").split(len(priors))
+            sharp = list(map(restore, observations, [blur] * len(priors), priors, stages))
+        report.part(1, 1, "Finishing")(1, torch.tensor(blur.kernel, device=device))
+
+        results = []
+        for at, (packing, observation) in enumerate(zip(packings, observations, strict=True)):
+            values = observation.values
+            if sharp is not None and status == "deblurred":
+                values = sharp[at].lerp_(values, 1 - min(options.strength, 1))
+            image = packing.repack(values, observation)
+            results.append(Result(image, blur, status, message, hypotheses))
+        return results
+
+
+def _observe(
+    images: Sequence[Any], options: Options, device: torch.device
+) -> tuple[Sequence[Packing], Sequence[Observation]]:
+    alphas: Sequence[Any] = for_each(options.alpha, len(images), "alpha")
+    recordings = for_each(options.recording or Recording(), len(images), "recording")
+    pairs = [
+        unpack(image, options.channel_axis, alpha, recording, device)
+        for image, alpha, recording in zip(images, alphas, recordings, strict=True)
+    ]
+    for _, observation in pairs:
+        options.check_fits(observation.shape)
+    return [packing for packing, _ in pairs], [observation for _, observation in pairs]
+
+
+def _prior(
+    observation: Observation, scenes: Scenes, blur: Blur, method: Method, options: Options
+) -> Prior:
+    """Set on the part of this one picture that the blur was found in."""
+    region = options.region or blur.trust.region
+    if region and not region_fits(region, observation.shape):
+        region = None
+    if scenes.pictures > 1 or region != scenes.region:
+        scenes = Scenes([observation], region)
+    photo = PhotoPrior.of(observation, scenes, blur, max(options.strength, 1), method.steps)
+    if method.prior is None:
+        return photo
+    settings = options.settings or METHODS[options.method_name]
+    return method.prior(photo, settings, options.steps, options.seed)

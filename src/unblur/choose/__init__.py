@@ -1,0 +1,1 @@
+"""The third step: one Blur out of the candidates, no blur included, and the verdict on it."""

@@ -1,0 +1,142 @@
+"""The prior for photographs: sparse gradients, then sparse patches in the cosine basis.
+
+Each stage minimises ``|weight * (kernel (*) sharp - blurry)|^2 / (2 noise^2) + prior(sharp)`` by
+ADMM, with the margins, missing pixels and the excess over clipped ones left free.
+"""
+
+from dataclasses import astuple, dataclass
+
+import torch
+from torch import Tensor
+
+from unblur.blur.convolution import Convolution
+from unblur.blur.model import TILE_SIDE, Blur
+from unblur.observe.observation import Observation
+from unblur.observe.scenes import Scenes
+from unblur.progress import Reporter
+from unblur.restore.agreement import agreement
+from unblur.restore.calibration import Calibration, calibrate
+from unblur.restore.colour import denoise_chroma, principal_colours
+from unblur.restore.data import Data
+from unblur.restore.patches import sparse_patches
+from unblur.restore.variation import least_variation
+
+#: On an accelerator, where a small tile's operations take longer to launch than to run.
+LARGE_TILE_SIDE = 2000
+#: Pixels that agree less than this with the kernel are solved for as missing, or they would ring.
+LEAST_AGREEMENT = 0.1
+#: Up to this noise over the typical sharp gradient, the solver takes all of its steps.
+CLEAN = 0.017
+#: Over this many pixels the steps fall too: the last ones gain little but at the frame's borders.
+UNHURRIED = 3e6
+#: From this share of clipped or missing pixels, a tile takes all of the steps for its gaps.
+MANY_GAPS = 0.05
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps in each of the two stages.
+
+    What lies behind clipped or missing pixels takes longer to find: up to `gaps` steps join those
+    of `variation`, in a tile that has many.
+    """
+
+    variation: int
+    patches: int
+    gaps: int
+
+    def needed(self, calibration: Calibration, pixels: int) -> "Steps":
+        """Of these most steps, what a picture needs. A noisier one converges in fewer."""
+        share = min(
+            CLEAN * calibration.energy**0.5 / calibration.noise, (UNHURRIED / pixels) ** 0.5
+        )
+        counts = zip(astuple(self), astuple(LEAST_STEPS), strict=True)
+        return Steps(*(min(most, max(round(most * share), least)) for most, least in counts))
+
+
+LIGHT, FULL, LEAST_STEPS = Steps(8, 3, 6), Steps(20, 14, 40), Steps(7, 7, 12)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A tile's sharp light on the grid of its convolution, and how well that fits, from 0 to 1."""
+
+    sharp: Tensor
+    convolution: Convolution
+    fits: Tensor
+
+
+@dataclass(frozen=True)
+class PhotoPrior:
+    """See `Prior`.
+
+    Attributes
+    ----------
+    colours
+        The frame's principal colours, a row each.
+    wary
+        Parts of a tile that the kernel does not fit are left as they were.
+    patch
+        The side of the second stage's patches.
+    """
+
+    calibration: Calibration
+    steps: Steps
+    colours: Tensor
+    wary: bool
+    patch: int = 4
+
+    @staticmethod
+    def of(
+        observation: Observation, scenes: Scenes, blur: Blur, strength: float, steps: Steps = FULL
+    ) -> "PhotoPrior":
+        """Set from the `scenes` of this one observation."""
+        calibration = calibrate(scenes, blur).bolder(strength)
+        steps = steps.needed(calibration, observation.observed.numel())
+        colours = principal_colours(observation.values)
+        return PhotoPrior(calibration, steps, colours, blur.trust.estimated)
+
+    @property
+    def tile_side(self) -> int:
+        return TILE_SIDE if self.colours.is_cpu else LARGE_TILE_SIDE
+
+    def solve(self, tile: Observation, kernels: Tensor, report: Reporter) -> Tensor:
+        solution = self.deconvolve(tile, kernels.mean(0))
+        return where_it_fits(tile, solution.convolution.crop(solution.sharp), solution.fits)
+
+    def deconvolve(self, tile: Observation, kernel: Tensor) -> Solution:
+        """Both stages, with one kernel."""
+        calibration, tone, light = self.calibration, tile.tone.power_law, tile.light
+        # The strongest colour carries the channels' sum, over the root of their number.
+        variance, energy = calibration.noise**2 * len(light), calibration.energy * len(light)
+
+        def first_stage(usable: Tensor) -> tuple[Data, Tensor]:
+            data = Data(light, kernel, usable, tile.clipped)
+            if calibration.edge_error:
+                ratio = calibration.edge_error / calibration.noise / float(kernel.norm())
+                data.distrust_edges(ratio**2)
+            gaps = float(data.clipped.sum() / light.numel() + 1 - usable.float().mean())
+            further = round(self.steps.gaps * min(gaps / MANY_GAPS, 1) ** 0.5)
+            return data, least_variation(data, variance, energy, self.steps.variation + further)
+
+        data, sharp = first_stage(tile.observed)
+        fits = light.new_ones(())
+        if self.wary:
+            noise_ratio = calibration.noise**2 / calibration.energy
+            fits = agreement(data, sharp, tone, noise_ratio, calibration.sensor_noise)
+            if 0.02 < (fits < LEAST_AGREEMENT).float().mean() < 0.99:
+                data, sharp = first_stage(tile.observed * (fits >= LEAST_AGREEMENT))
+        sharp = sparse_patches(
+            data, sharp, self.colours, tone, variance, energy, self.steps.patches, self.patch
+        )
+        if calibration.coarse_colour and len(sharp) > 1:
+            sharp = tone.linear(
+                denoise_chroma(tone.stored(sharp), self.colours, calibration.energy)
+            )
+        return Solution(sharp, data.convolution, fits)
+
+
+def where_it_fits(tile: Observation, sharp: Tensor, fits: Tensor) -> Tensor:
+    """The `sharp` light where the kernel `fits`, and the tile's own elsewhere."""
+    tone = tile.tone
+    return tone.linear(torch.lerp(tile.values, tone.stored(sharp), fits)) if fits.ndim else sharp
