@@ -1,6 +1,9 @@
 """Small blurry files, and the command run in this process."""
 
 import json
+import subprocess
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +12,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
+from unblur.batch.work import run
 from unblur.cli import main
 
 KERNEL = np.array([[0, 1, 0, 0, 0], [0, 4, 6, 2, 0], [0, 0, 0, 2, 1]]) / 16
@@ -40,9 +44,34 @@ def pixels(name):
 
 
 def tree(folder="."):
-    """Every file below a folder, hidden ones too."""
+    """Every file below a folder, hidden ones too, but for the records of results."""
     found = (path for path in Path(folder).rglob("*") if path.is_file())
-    return sorted(path.relative_to(folder).as_posix() for path in found)
+    kept = (path for path in found if (path.parent.name, path.suffix) != (".unblur", ".json"))
+    return sorted(path.relative_to(folder).as_posix() for path in kept)
+
+
+def contents(folder="."):
+    return {name: Path(folder, name).read_bytes() for name in tree(folder)}
+
+
+@contextmanager
+def started(words, **how):
+    with subprocess.Popen([sys.executable, "-m", *words.split()], text=True, **how) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Spares a batch the seconds that its worker processes take to start."""
+
+    def run_here(groups, request, *_):
+        for group in groups:
+            yield from run(group, request)
+
+    monkeypatch.setattr("unblur.cli.deblur.run_here", run_here)
 
 
 @pytest.fixture(name="command")

@@ -1,35 +1,30 @@
-"""Folders, worker processes and clusters."""
+"""Folders and worker processes."""
 
 import multiprocessing
 import subprocess
-import sys
-import time
-from contextlib import ExitStack, contextmanager
 from itertools import groupby
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
-from cli_support import blurry, command_fixture, pixels, put, tree  # noqa: F401
-from distributed import Client
+from cli_support import blurry, command_fixture, pixels, put, started, tree  # noqa: F401
 
 import unblur
 from unblur import InputError
-from unblur.batch.job import Options
+from unblur.batch.names import below_common_folder
 from unblur.batch.plan import Places, plan
 from unblur.batch.pool import run_here
-from unblur.cli.display import Display
-from unblur.files import atomic
+from unblur.batch.request import Request
 
 GIVEN = "--kernel k.npy --gamma 1 --device cpu"
 
 
 def planned(*inputs, **places):
-    """Each pending input's targets."""
-    work = plan(list(map(Path, inputs)), Places(**places), Options())
-    return {job.source.as_posix(): [t.as_posix() for t in job.targets] for (job,) in work.tasks}
+    """Each pending input's result and kernel."""
+    work = plan(list(map(Path, inputs)), Places(**places), Request())
+    return {i.source.as_posix(): [t.as_posix() for t in i.targets[:2]] for i in work.pending}
 
 
 @pytest.mark.usefixtures("command")
@@ -75,6 +70,18 @@ class TestPlan:
         outputs = planned("a.png", "A.png", output="out").values()
         assert len({output.lower() for (output,) in outputs}) == 2
 
+    @pytest.mark.parametrize(
+        ("paths", "expected"),
+        [
+            (["C:/p/a.png", "D:/p/a.png"], ["C/p/a.png", "D/p/a.png"]),
+            (["C:/p/may/a.png", "C:/p/maybe/a.png"], ["may/a.png", "maybe/a.png"]),
+            (["C:/a.png", "//nas/share/a.png"], ["C/a.png", "nas/share/a.png"]),
+        ],
+    )
+    def test_inputs_on_two_drives_are_told_apart_by_them(self, paths, expected):
+        names = below_common_folder(list(map(PureWindowsPath, paths)))
+        assert [name.as_posix() for name in names] == expected
+
 
 def test_a_bad_file_stops_nothing_and_a_second_run_skips(command):
     put("in/a.png")
@@ -89,13 +96,11 @@ def test_a_bad_file_stops_nothing_and_a_second_run_skips(command):
     assert "bad.png" in Path("index.html").read_text("utf-8")
 
     put("in/bad.png")
-    with atomic("out/a.png") as temporary:  # what a killed run leaves
-        temporary.write_bytes(b"kept")
-    temporary.write_bytes(b"half")
+    made = Path("out/a.png").stat()
     status, records, _ = command(words)
     assert (status, tree("out")) == (0, ["a.png", "bad.png", "sub/é b.jpg"])
     assert [record["status"] for record in records] == ["skipped", "skipped", "deblurred"]
-    assert Path("out/a.png").read_bytes() == b"kept"
+    assert Path("out/a.png").stat().st_mtime_ns == made.st_mtime_ns
 
 
 def test_a_shared_kernel_comes_from_every_input_even_on_a_second_run(command):
@@ -112,16 +117,16 @@ def test_a_shared_kernel_comes_from_every_input_even_on_a_second_run(command):
 @pytest.mark.usefixtures("command")
 def test_a_dead_worker_costs_only_its_own_file():
     put("other.png")
-    options = Options(kernel=Path("k.npy"))
-    tasks = plan([Path("photo.png"), Path("other.png")], Places("out"), options).tasks
+    request = Request(kernel=Path("k.npy"))
+    groups = plan([Path("photo.png"), Path("other.png")], Places("out"), request).groups
 
-    def kill_the_first(task, _):
-        if task == tasks[0]:
+    def kill_the_first(group, _):
+        if group == groups[0]:
             for worker in multiprocessing.active_children():
                 worker.kill()
 
-    outcomes = list(run_here(tasks, options, 1, kill_the_first))
-    assert [outcome.status for outcome in outcomes] == ["failed", "deblurred"]
+    receipts = list(run_here(groups, request, 1, kill_the_first))
+    assert [receipt.status for receipt in receipts] == ["failed", "deblurred"]
     assert multiprocessing.active_children() == []
 
 
@@ -141,26 +146,17 @@ def test_the_cores_and_the_memory_decide_how_many_work_at_once(
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     monkeypatch.setattr("psutil.virtual_memory", lambda: Mock(available=gigabytes * 10**9))
     put("other.png")
-    options, turns, counts = Options(method, kernel=Path("k.npy"), device="cpu"), [], set()
-    tasks = plan([Path("photo.png"), Path("other.png")], Places("out"), options).tasks
+    request, turns, counts = Request(method, kernel=Path("k.npy"), device="cpu"), [], set()
+    groups = plan([Path("photo.png"), Path("other.png")], Places("out"), request).groups
 
-    def watch(task, _):
-        turns.append(task)
+    def watch(group, _):
+        turns.append(group)
         counts.add(len(multiprocessing.active_children()))
 
-    assert [each.status for each in run_here(tasks, options, jobs, watch)] == ["deblurred"] * 2
+    assert [each.status for each in run_here(groups, request, jobs, watch)] == ["deblurred"] * 2
     assert max(counts) == workers
     if not gigabytes:  # the second picture waits for the first one's memory
         assert len(list(groupby(turns))) == 2
-
-
-@contextmanager
-def started(words, **how):
-    with subprocess.Popen([sys.executable, "-m", *words.split()], text=True, **how) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.fixture
@@ -171,10 +167,6 @@ def many(command, monkeypatch):
     return f"in {GIVEN} --json"
 
 
-def contents(folder):
-    return {name: Path(folder, name).read_bytes() for name in tree(folder)}
-
-
 def test_after_a_kill_the_workers_end_and_the_next_run_finishes(command, many):
     with started(f"unblur {many} -o out", stdout=subprocess.PIPE) as process:
         process.stdout.readline()
@@ -183,37 +175,4 @@ def test_after_a_kill_the_workers_end_and_the_next_run_finishes(command, many):
     status, records, _ = command(f"{many} -o out")
     assert (status, tree("out")) == (0, tree("in"))
     assert {record["status"] for record in records} == {"skipped", "deblurred"}
-    assert all(pixels(path).shape == blurry().shape for path in Path("out").iterdir())
-
-
-def test_a_cluster_that_loses_a_worker_matches_a_local_run(command, many, tmp_path, monkeypatch):
-    Path("elsewhere").mkdir()
-    quiet = {"cwd": "elsewhere", "stderr": subprocess.DEVNULL}
-    found = f"--scheduler-file {tmp_path}/scheduler.json --host 127.0.0.1 --no-dashboard"
-    found += " --dashboard-address 127.0.0.1:0"
-    with ExitStack() as stack:
-        stack.enter_context(started(f"dask scheduler {found} --port 0", **quiet))
-        worker = f"dask worker {found} --nthreads 1 --no-nanny --local-directory ."
-        workers = [stack.enter_context(started(worker, **quiet)) for _ in range(2)]
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(1)
-        for name in tree("in"):
-            assert command(f"in/{name} {GIVEN} -o local/").status == 0
-        while not Path("scheduler.json").exists():
-            time.sleep(0.1)
-        with Client(scheduler_file="scheduler.json") as client:
-            client.wait_for_workers(2, timeout=120)
-            address = client.scheduler.address
-        # The second result to be shown kills a worker, while both have tasks in hand.
-        show = Display.outcome
-
-        def show_and_kill(display, outcome):
-            show(display, outcome)
-            if display.counts.total() == 2:
-                workers[0].kill()
-
-        monkeypatch.setattr(Display, "outcome", show_and_kill)
-        status, records, _ = command(f"{many} -o out --scheduler {address}")
-        assert (status, workers[0].wait() != 0) == (0, True)
-    assert sorted(record["output"] for record in records) == [f"out/{n}" for n in tree("in")]
-    assert contents("out") == contents("local")
+    assert all(pixels(path).shape == blurry().shape for path in Path("out").glob("*.png"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +15,8 @@ import unblur
 from unblur.bench import run
 from unblur.bench.cases import read_cases
 from unblur.bench.scoring import score_folder
-from unblur.bench.synthetic import Camera, Scene, write_benchmark
+from unblur.bench.synthetic import Camera, Subject, write_benchmark
+from unblur.bench.trial import Trial
 from unblur.bench.worker import Usage, Worker
 from unblur.blur.simulate import shake_kernel
 from unblur.cli.bench import app
@@ -26,9 +28,9 @@ def _benchmark(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = np.random.default_rng(0).integers(30, 220, (3, 10, 11, 1), np.uint8)
     pictures = [Picture((page,)) for page in blocks.repeat(6, 1).repeat(6, 2)]
-    scenes = [Scene(name, page, (0, 1)) for name, page in zip("abc", pictures, strict=True)]
+    subjects = [Subject(name, page, (0, 1)) for name, page in zip("abc", pictures, strict=True)]
     kernels = [("small", shake_kernel(5)), ("large", shake_kernel(9, 1))]
-    write_benchmark(Path("set"), scenes, kernels, Camera(), seed=0)
+    write_benchmark(Path("set"), subjects, kernels, Camera(), seed=0)
 
 
 @pytest.fixture
@@ -157,6 +159,74 @@ def test_the_sheet_shows_blurry_then_each_method_then_sharp(method):
         assert np.array_equal(cell[120:240:3, :198:3, :1][:20], picture[40:])
     assert cells[1][:80, :80].max() == 255  # the kernel
     assert cells[1][256:].max() > 200  # the caption
+
+
+@pytest.mark.parametrize("name", ["results.json", "sheet.png"])
+@pytest.mark.parametrize("earlier_run", [False, True])
+def test_only_its_own_summary_is_replaced_unasked(method, name, earlier_run):
+    Path("out").mkdir()
+    if earlier_run:
+        call("-m fast --quick -o out")
+    Path("out", name).write_text('["mine"]')
+    method.calls.clear()
+    with pytest.raises(unblur.InputError, match=f"{name} exists"):
+        call("-m fast -o out")
+    assert (Path("out", name).read_text(), method.calls) == ('["mine"]', [])
+    call("-m fast -o out --overwrite")
+    assert all(reused("-m fast -o out"))
+
+
+OWN = """
+import torch
+
+def nothing(blurry):
+    print("chatter")
+    assert (blurry.ndim, blurry.dtype.name) == (2, "float32")
+    return blurry
+
+def tensors(blurry, kernel_size, steps=3):
+    assert steps == 3
+    kernel = torch.ones(1, 1, kernel_size, kernel_size)
+    return torch.tensor(blurry, requires_grad=True)[None, None], kernel
+"""
+
+
+@pytest.fixture
+def own_module(monkeypatch):
+    Path("mine").mkdir()
+    Path("mine/methods.py").write_text(OWN)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield Path("mine/methods.py")
+    for name in ("mine", "mine.methods"):
+        sys.modules.pop(name, None)
+
+
+def test_a_users_own_method_is_measured_and_run_again_when_edited(own_module, capfd):
+    words = "-m mine.methods:nothing --quick"
+    (done,) = runs(words)
+    assert (done["all"]["count"], done["all"]["isnr"]) == (2, pytest.approx(0, abs=1e-4))
+    assert done["all"]["peak_mb"] > 50
+    assert done["all"]["seconds"] < 0.3  # without the import of PyTorch
+    assert not {"mnc", "psnr_star"} & done["all"].keys()
+    assert ":" not in Path(done["folder"]).name
+    assert "chatter" not in capfd.readouterr().out
+    assert all(reused(words))
+    own_module.write_text(OWN + "# edited")
+    assert run.TrialRun.under(Path("set_results"), Trial("mine.methods:nothing")).folder != Path(
+        done["folder"]
+    )
+
+
+@pytest.mark.usefixtures("own_module")
+def test_an_own_method_may_return_tensors_and_a_kernel(monkeypatch):
+    monkeypatch.setattr(Worker, "call", lambda _, f, *a, **k: (f(*a, **k), Usage(1, 1, 1, None)))
+    (done,) = runs("-m mine.methods:tensors --quick --gamma 1")
+    assert (done["all"]["count"], done["all"]["isnr"]) == (2, pytest.approx(0, abs=1e-4))
+    assert 0 < done["all"]["mnc"] < 1
+    assert done["all"]["psnr_star"] != done["all"]["psnr"]
+    for name in ("mine.methods:absent", "absent:method", "mine.methods:torch"):
+        with pytest.raises(unblur.InputError, match=name):
+            call(f"-m {name}")
 
 
 def test_a_worker_measures_passes_errors_on_and_reports_its_death():

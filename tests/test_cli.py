@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Literal
 
 import numpy as np
@@ -164,6 +165,9 @@ def test_a_note_is_shown_once(command, monkeypatch):
         ("photo.png -o k.npy/out.png", 1, "not a folder"),
         ("photo.png --kernel tiny.png -o tiny.png --overwrite", 1, "is an input"),
         ("photo.png -o photo.png --overwrite", 2, "never overwritten"),
+        ("photo.png -o new/../photo.png", 2, "never overwritten"),
+        ("photo.png -o new/../ --overwrite", 2, "never overwritten"),
+        ("photo.png -o new/../tiny.png", 1, "--overwrite"),
         ("photo.png -o soft.png --overwrite", 2, "never overwritten"),
         ("photo.png -o hard.png --overwrite", 2, "never overwritten"),
         ("photo.png -o . --overwrite", 2, "never overwritten"),
@@ -220,7 +224,7 @@ def test_a_full_disk_leaves_nothing(command, suffix):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_while_writing_leaves_nothing(command, monkeypatch, number):
     def fsync(_):
-        if Path("out.npy").exists():
+        if len(list(Path().glob(".*.part"))) == 2:  # the picture is written, and now its kernel
             signal.raise_signal(number)
 
     monkeypatch.setattr(os, "fsync", fsync)
@@ -232,12 +236,43 @@ def test_a_signal_while_writing_leaves_nothing(command, monkeypatch, number):
     assert (status, lines[-1], tree()) == (128 + number, "Stopped.", ["k.npy", "photo.png"])
 
 
+def test_ctrl_c_leaves_what_another_run_finished_meanwhile(command, monkeypatch):
+    def fsync(_):
+        Path("out.png").write_text("theirs")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    assert command(f"photo.png {GIVEN} -o out.png --save-kernel out.npy").status == 130
+    assert Path("out.png").read_text() == "theirs"
+
+
+@pytest.mark.parametrize("strength", [0, 1])
+def test_all_that_is_made_from_a_private_picture_is_private(command, strength):
+    Path("photo.png").chmod(0o600)
+    words = f"--strength {strength} -o out/ --save-kernel out/ --report out/"
+    assert command(f"photo.png {GIVEN} {words}").status == 0
+    made = [path for path in Path("out").rglob("*") if path.is_file()]
+    assert {path.stat().st_mode & 0o777 for path in made} == {0o600}
+
+
+def test_no_picture_passes_through_the_temporary_folder(command, monkeypatch):
+    unblur.deblur(blurry(), kernel=KERNEL)  # PyTorch may look for it as it loads
+    monkeypatch.setattr("tempfile.tempdir", "no such folder")
+    assert command(f"photo.png {GIVEN} -o out.jpg --report out.html").status == 0
+
+
+def test_on_windows_wildcards_are_expanded(command, monkeypatch):
+    monkeypatch.setattr("typer.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    assert [record["input"] for record in command(f"*.png {GIVEN} --json").records] == ["photo.png"]
+    assert command("simulate phot?.png").status == 0
+
+
 @pytest.mark.parametrize(("words", "expected"), [("--help", 0), ("missing.png", 1)])
 def test_help_and_early_refusals_do_not_import_torch(tmp_path, words, expected):
     call = [sys.executable, "-X", "importtime", "-m", "unblur", words]
     ran = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert ran.returncode == expected
-    assert "unblur.batch.job" in ran.stderr
+    assert "unblur.batch.work" in ran.stderr
     assert "torch" not in ran.stderr
 
 

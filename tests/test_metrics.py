@@ -1,12 +1,14 @@
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage
 from skimage.color import rgb2ycbcr
 from skimage.metrics import structural_similarity
 
-from unblur import InputError
+from unblur import InputError, Result
 from unblur.bench.metrics import score_kernel, score_picture
 
 LOPSIDED = np.arange(1.0, 16).reshape(3, 5) ** 2
@@ -103,3 +105,17 @@ def test_kernel_scores_of_a_point_against_a_box():
     assert score.mnc == pytest.approx(1 / 3)
     assert score.mse == pytest.approx(((8 / 9) ** 2 + 8 / 81) / 9)
     assert score.rmse == pytest.approx(score.mse**0.5)
+
+
+def test_the_scorers_take_results_and_tensors():
+    sharp = texture((45, 48, 3))
+    found, kernel = sharp**1.1, np.arange(15, dtype=np.float32).reshape(3, 5)
+    expected = score_picture(found, sharp, found)
+    planes = torch.tensor(found, requires_grad=True).permute(2, 0, 1)
+    result = Mock(Result, image=planes[None], kernel=kernel)
+    for form in (planes, planes[None], found[None], result):
+        assert score_picture(form, torch.tensor(sharp), form) == expected
+    for form in (torch.tensor(kernel)[None, None], result):
+        assert score_kernel(form, kernel[::-1]) == score_kernel(kernel, kernel[::-1])
+    with pytest.raises(InputError, match="one picture"):
+        score_picture(torch.stack([planes, planes]), sharp)

@@ -91,6 +91,8 @@ def test_jpeg_has_the_quality_asked_for():
     [
         ("photos/a.png -o photos/a.png --overwrite", "never overwritten"),
         ("photos/a.png --save-kernel photos/a.png --overwrite", "never overwritten"),
+        ("photos/a.png -o new/../photos/a.png --overwrite", "never overwritten"),
+        ("photos/a.png -o x.png --save-kernel photos/a.png/k.npy", "cannot write"),
         ("photos/a.png -o photos/=b.png", "--overwrite"),
         ("photos/a.png --jpeg 50 -o x.png", "must be a .jpg"),
         ("photos/a.png --motion fast", "15@30"),
@@ -104,6 +106,13 @@ def test_a_wrong_call_writes_nothing(words, cause):
     with pytest.raises((InputError, typer.BadParameter), match=cause):
         call(simulate, words)
     assert {file: file.read_bytes() for file in Path().rglob("*.*")} == before
+
+
+@pytest.mark.parametrize("words", ["-o out/a.png", "-o out/a.jpg --jpeg 80", "-o out/"])
+def test_what_is_made_from_a_private_picture_is_private(words):
+    Path("photos/a.png").chmod(0o600)
+    call(simulate, f"photos/a.png {words}")
+    assert {file.stat().st_mode & 0o777 for file in Path("out").rglob("*.*")} == {0o600}
 
 
 def test_a_benchmark_has_every_picture_with_every_blur():

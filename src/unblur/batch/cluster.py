@@ -1,73 +1,128 @@
-"""The same work on the workers of a Dask scheduler. They must see the same files."""
+"""The same work on the workers of a Dask scheduler. They must see the same files.
+
+Dask blames a worker's death on every task that it had been sent, even one that had not started.
+So each group is sent to a named worker with a free thread, and deaths are counted here.
+"""
 
 import logging
-from collections import deque
+import threading
+import time
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from distributed import Client, KilledWorker, as_completed
+from distributed import Client, KilledWorker
 from distributed.client import ClosedClientError
 
-from unblur.batch.job import Job, Options, Outcome, Task, failed, run
+from unblur.batch.items import Group, Receipt, failed, unsettled
+from unblur.batch.request import Request, map_paths
+from unblur.batch.work import run
 from unblur.errors import InputError
 
-#: Tasks sent ahead for each worker thread: enough that none waits, and no more.
-_AHEAD = 2
-#: Seconds to wait for the scheduler to answer.
+#: Seconds to wait for the scheduler to answer, and for a worker to hand over its receipts.
 _PATIENCE = 10
-
-_WithPaths = TypeVar("_WithPaths", Job, Options, Any)
+#: Seconds between looks at which workers there are.
+_POLL = 0.5
+#: Seconds between reminders that there is no worker.
+_REMINDER = 60
+#: A group fails when this many workers have died under it. A machine can also just be taken away.
+_MOST_DEATHS = 3
 
 
 def run_on_cluster(
-    tasks: Sequence[Task], options: Options, address: str, say: Callable[[str], object]
-) -> Iterator[Outcome]:
-    """Run the tasks through the scheduler at `address`, and give each outcome as it comes."""
-    # What goes wrong is reported as outcomes, not as Dask's logged tracebacks.
+    groups: Sequence[Group], request: Request, address: str, say: Callable[[str], object]
+) -> Iterator[Receipt]:
+    """Run the groups through the scheduler at `address`, and give each receipt as it comes."""
+    # What goes wrong is reported as receipts, not as Dask's logged tracebacks.
     for name in ("distributed", "distributed.client", "tornado", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client: Any = Client(address, timeout=_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}") from error
-    options = _absolute(replace(options, settings=options.settings and _absolute(options.settings)))
-    waiting = deque(tasks)
-    sent: dict[Any, Task] = {}
+    dispatcher = _Dispatcher(client, groups, request)
+    reminder = 0.0
     with client, suppress(OSError, ClosedClientError):  # how a lost scheduler shows itself
-        if not client.nthreads():
-            say(f"Waiting for a worker to join {address}.")
-        finished: Any = as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
         while client.status == "running":
-            # Asked each time, as workers come and go.
-            limit = _AHEAD * max(1, sum(client.nthreads().values()))
-            while len(sent) < limit and waiting:
-                future = client.submit(run, tuple(map(_absolute, waiting[0])), options, pure=False)
-                sent[future] = waiting.popleft()
-                finished.add(future)
-            if not sent:
+            threads = client.nthreads()
+            yield from dispatcher.collect(threads)
+            if not (left := len(dispatcher.unfinished)):
                 return
-            future = next(finished)
-            yield from _outcomes(future, sent.pop(future))
-    for task in (*sent.values(), *waiting):
-        yield from failed(task, f"the scheduler at {address} went away")
+            if threads:
+                reminder = 0.0
+            elif time.monotonic() > reminder:
+                say(f"Waiting for a worker to join {address}; {left} to do. Ctrl-C stops.")
+                reminder = time.monotonic() + _REMINDER
+            dispatcher.send(threads)
+            dispatcher.wait()
+    for group in dispatcher.unfinished:
+        yield from failed(group, f"the scheduler at {address} went away")
 
 
-def _outcomes(future: Any, task: Task) -> list[Outcome]:
+class _Dispatcher:
+    """Who has which group. `threads` is the number of threads of each living worker."""
+
+    def __init__(self, client: Any, groups: Sequence[Group], request: Request) -> None:
+        self._client, self._request = client, request
+        self._waiting = deque(groups)
+        self._sent: dict[Any, tuple[Group, str]] = {}
+        self._deaths: Counter[Group] = Counter()
+        self._news = threading.Event()
+
+    @property
+    def unfinished(self) -> list[Group]:
+        return [*(group for group, _ in self._sent.values()), *self._waiting]
+
+    def send(self, threads: dict[str, int]) -> None:
+        """Fill the free threads. A group that saw a death gets a whole worker, to stand alone."""
+        free = dict(threads)
+        for group, worker in self._sent.values():
+            free[worker] -= threads[worker] if self._deaths[group] else 1
+        while self._waiting and free:
+            group = self._waiting[0]
+            worker = max(free, key=lambda worker: free[worker] / threads[worker])
+            needed = threads[worker] if self._deaths[group] else 1
+            if free[worker] < needed:
+                return
+            free[worker] -= needed
+            # Workers have their own working folders.
+            arguments = map_paths((group, self._request), Path.absolute)
+            future = self._client.submit(run, *arguments, pure=False, workers=[worker])
+            self._sent[future] = self._waiting.popleft(), worker
+            future.add_done_callback(lambda _: self._news.set())
+
+    def wait(self) -> None:
+        self._news.wait(_POLL)
+        self._news.clear()
+
+    def collect(self, threads: dict[str, int]) -> Iterator[Receipt]:
+        """The receipts that have come. A dead worker's groups wait again, first in line."""
+        for future, (group, worker) in list(self._sent.items()):
+            if worker in threads and not future.done():
+                continue
+            receipts = _receipts(future, group) if worker in threads else None
+            del self._sent[future]
+            if receipts is not None:
+                yield from receipts
+                continue
+            self._deaths[group] += 1
+            if self._deaths[group] < _MOST_DEATHS:
+                self._waiting.appendleft(group)
+            else:
+                cause = "every worker that tried it died, perhaps for lack of memory"
+                yield from failed(group, f"{cause} (see --memory-limit of dask worker)")
+            future.cancel()
+
+
+def _receipts(future: Any, group: Group) -> list[Receipt] | None:
+    """None if the worker has died."""
     try:
-        outcomes = future.result()
-    except KilledWorker:
-        return failed(task, "every worker that tried it died, perhaps for lack of memory")
+        receipts = future.result(_PATIENCE)
+    except (KilledWorker, TimeoutError):
+        return None
     except Exception as error:
-        return failed(task, f"the cluster could not run it ({type(error).__name__})")
-    jobs = (job for job in task if not job.finished)
-    return [replace(outcome, job=job) for outcome, job in zip(outcomes, jobs, strict=True)]
-
-
-def _absolute(value: _WithPaths) -> _WithPaths:
-    """With its paths spelled out, since workers have their own working folders."""
-    paths = {field.name: getattr(value, field.name) for field in fields(value)}
-    changes: Any = {name: path.absolute() for name, path in paths.items() if isinstance(path, Path)}
-    return replace(value, **changes)
+        return failed(group, f"the cluster could not run it ({type(error).__name__})")
+    return [replace(r, item=item) for r, item in zip(receipts, unsettled(group), strict=True)]

@@ -1,6 +1,6 @@
 """Worker processes on this machine.
 
-Each has one task at a time, so a file that crashes its worker, or exhausts its memory, fails alone.
+Each has one group at a time, so a file that crashes its worker or exhausts its memory fails alone.
 """
 
 import multiprocessing
@@ -15,7 +15,9 @@ from multiprocessing.connection import Connection, wait
 
 import psutil
 
-from unblur.batch.job import Options, Outcome, Task, failed, run
+from unblur.batch.items import Group, Receipt, failed
+from unblur.batch.request import Request
+from unblur.batch.work import run
 from unblur.progress import Progress
 
 #: Seconds that a worker gets to tidy up after it is told to stop.
@@ -28,13 +30,13 @@ _LIGHT_METHODS = "debid", "ensemble", "fast"
 _USUAL_MOST = 4
 
 
-class _Worker:
-    def __init__(self, options: Options, workers: int) -> None:
+class _Process:
+    def __init__(self, request: Request, workers: int) -> None:
         # A fork would inherit locks from threads that it does not have, and cannot use CUDA.
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, options, workers))
-        self.task: Task = ()
+        self.process = context.Process(target=_serve, args=(theirs, request, workers))
+        self.group: Group = ()
         #: The memory that its picture needs, once read, and whether it has leave to use that.
         self.needs, self.admitted = 0, False
         # Ctrl-C reaches the whole process group. Workers inherit deafness to it from their start.
@@ -45,9 +47,9 @@ class _Worker:
             signal.signal(signal.SIGINT, handler)
         theirs.close()
 
-    def give(self, task: Task) -> None:
-        self.task, self.needs, self.admitted = task, 0, False
-        self.send(task)
+    def give(self, group: Group) -> None:
+        self.group, self.needs, self.admitted = group, 0, False
+        self.send(group)
 
     def send(self, message: object) -> None:
         with suppress(OSError):  # a dead worker is noticed when its answer is read
@@ -62,22 +64,22 @@ class _Worker:
 
 
 def run_here(
-    tasks: Sequence[Task],
-    options: Options,
+    groups: Sequence[Group],
+    request: Request,
     workers: int | None,
-    progress: Callable[[Task, Progress], object],
-) -> Iterator[Outcome]:
-    """Run the tasks in `workers` processes, or as many as suit; give each outcome as it comes."""
-    if not tasks:
+    progress: Callable[[Group, Progress], object],
+) -> Iterator[Receipt]:
+    """Run the groups in `workers` processes, or as many as suit; give each receipt as it comes."""
+    if not groups:
         return
-    waiting, memory = iter(tasks), psutil.virtual_memory().available
-    workers = min(workers or _usual_workers(options, memory), len(tasks))
-    pool: list[_Worker] = []
+    waiting, memory = iter(groups), psutil.virtual_memory().available
+    workers = min(workers or _usual_workers(request, memory), len(groups))
+    pool: list[_Process] = []
     try:
         while True:
-            while len(pool) < workers and (task := next(waiting, None)):
-                pool.append(_Worker(options, workers))
-                pool[-1].give(task)
+            while len(pool) < workers and (group := next(waiting, None)):
+                pool.append(_Process(request, workers))
+                pool[-1].give(group)
             if not pool:
                 return
             _admit(pool, memory - workers * _WORKER_BYTES)
@@ -86,17 +88,17 @@ def run_here(
                 try:
                     answer = worker.pipe.recv()
                 except (EOFError, OSError):
-                    yield from failed(worker.task, "its process died, perhaps for lack of memory")
+                    yield from failed(worker.group, "its process died, perhaps for lack of memory")
                 else:
                     if isinstance(answer, Progress):
-                        progress(worker.task, answer)
+                        progress(worker.group, answer)
                         continue
                     if isinstance(answer, int):
                         worker.needs = 1 + answer * _PIXEL_BYTES
                         continue
                     yield from answer
-                    if task := next(waiting, None):
-                        worker.give(task)
+                    if group := next(waiting, None):
+                        worker.give(group)
                         continue
                 worker.stop()
                 pool.remove(worker)
@@ -105,18 +107,18 @@ def run_here(
             worker.stop()
 
 
-def _usual_workers(options: Options, memory: int) -> int:
+def _usual_workers(request: Request, memory: int) -> int:
     """One for each of PyTorch's threads. An accelerator, or a published method, is for one."""
     import torch
 
     from unblur.devices import resolve_device
 
-    if resolve_device(options.device).type != "cpu" or options.method not in _LIGHT_METHODS:
+    if resolve_device(request.device).type != "cpu" or request.method not in _LIGHT_METHODS:
         return 1
     return max(1, min(torch.get_num_threads(), _USUAL_MOST, memory // (2 * _WORKER_BYTES)))
 
 
-def _admit(pool: list[_Worker], room: int) -> None:
+def _admit(pool: list[_Process], room: int) -> None:
     """Let pictures start while they fit in `room` together. One alone always may."""
     for worker in pool:
         taken = sum(each.needs for each in pool if each.admitted)
@@ -125,7 +127,7 @@ def _admit(pool: list[_Worker], room: int) -> None:
             worker.send(None)
 
 
-def _serve(pipe: Connection, options: Options, workers: int) -> None:
+def _serve(pipe: Connection, request: Request, workers: int) -> None:
     threading.Thread(target=_follow_parent, daemon=True).start()
     import torch
 
@@ -141,7 +143,7 @@ def _serve(pipe: Connection, options: Options, workers: int) -> None:
 
     with suppress(EOFError, OSError, SystemExit):
         while True:
-            pipe.send(run(pipe.recv(), options, progress, admit))
+            pipe.send(run(pipe.recv(), request, progress, admit))
     os._exit(0)  # everything is tidy by now, and unloading PyTorch would take another second
 
 

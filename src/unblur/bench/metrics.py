@@ -11,11 +11,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from unblur.api.arrays import MOST_CHANNELS, as_numpy
 from unblur.bench.cases import BORDER
 from unblur.blur.convolution import fast_shape, plane_shape
 from unblur.blur.kernels import on_canvas, overlap, shifted
 from unblur.errors import InputError
 from unblur.papers.ssim import WINDOW_RADIUS, ssim
+from unblur.result import Result
 
 Floats = NDArray[np.float64]
 
@@ -50,16 +52,14 @@ class KernelScore:
 
 
 def score_picture(
-    result: NDArray[Any],
-    sharp: NDArray[Any],
-    blurry: NDArray[Any] | None = None,
-    border: int = BORDER,
+    result: Any, sharp: Any, blurry: Any = None, border: int = BORDER
 ) -> PictureScore:
     """Aligned PSNR, SSIM and ISNR, leaving out `border` pixels on each side.
 
-    Pictures are (height, width) or (height, width, 1 or 3). White is an integer type's largest
-    value, and 1 in a floating type.
+    Pictures are grey or RGB, in any form that `as_picture` takes. White is an integer type's
+    largest value, and 1 in a floating type.
     """
+    result, sharp = as_picture(result), as_picture(sharp)
     if border < 0 or min(sharp.shape[:2]) <= 2 * (border + WINDOW_RADIUS):
         raise InputError(
             f"A border of {border} px leaves no room to score a picture of {_size(sharp)}: "
@@ -67,14 +67,15 @@ def score_picture(
         )
     found, truth = _aligned(result, sharp, border)
     psnr = _psnr(found, truth)
-    gain = None if blurry is None else psnr - _psnr(*_aligned(blurry, sharp, border))
+    gain = None if blurry is None else psnr - _psnr(*_aligned(as_picture(blurry), sharp, border))
     return PictureScore(psnr, float(ssim(_shrunk(found), _shrunk(truth))), gain)
 
 
-def score_kernel(estimate: NDArray[Any], truth: NDArray[Any]) -> KernelScore:
-    """Compare two 2-D kernels of any size and scale, at the whole shift where they agree best.
+def score_kernel(estimate: Any, truth: Any) -> KernelScore:
+    """Compare two kernels of any size and scale, at the whole shift where they agree best.
 
-    The errors are means over the true kernel's canvas, to which the estimate is cut or padded.
+    They are in any form that `as_kernel` takes. The errors are means over the true kernel's
+    canvas, to which the estimate is cut or padded.
     """
     true, found = _unit_sum(truth), _unit_sum(estimate)
     mnc, (down, right) = overlap(true, found)
@@ -84,8 +85,30 @@ def score_kernel(estimate: NDArray[Any], truth: NDArray[Any]) -> KernelScore:
     return KernelScore(min(mnc, 1.0), mse, math.sqrt(mse))
 
 
-def _unit_sum(kernel: NDArray[Any]) -> torch.Tensor:
-    kernel = np.asarray(kernel, np.float64)
+def as_picture(given: Any) -> NDArray[Any]:
+    """(height, width, channels) from a `Result`, an array or a tensor.
+
+    Channels may come first or last, and a leading axis of length 1 is a batch of one.
+    """
+    pixels = as_numpy(given.image if isinstance(given, Result) else given)
+    if pixels.ndim == 4 and len(pixels) == 1:
+        pixels = pixels[0]
+    if pixels.ndim not in (2, 3):
+        raise InputError(f"Only one picture can be scored, not the shape {pixels.shape}.")
+    channels_first = pixels.ndim == 3 and len(pixels) <= MOST_CHANNELS < pixels.shape[2]
+    return np.moveaxis(pixels, 0, -1) if channels_first else np.atleast_3d(pixels)
+
+
+def as_kernel(given: Any) -> NDArray[Any]:
+    """(height, width) from a `Result`, an array or a tensor, which may be (1, 1, height, width)."""
+    kernel = as_numpy(given.kernel if isinstance(given, Result) else given)
+    while kernel.ndim > 2 and len(kernel) == 1:
+        kernel = kernel[0]
+    return kernel
+
+
+def _unit_sum(given: Any) -> torch.Tensor:
+    kernel = as_kernel(given).astype(np.float64)
     if kernel.ndim != 2 or not 0 < kernel.sum() < np.inf:
         raise InputError("A kernel must be 2-D and finite, and have a positive sum.")
     return torch.from_numpy(kernel / kernel.sum())
@@ -113,11 +136,10 @@ def _aligned(result: NDArray[Any], sharp: NDArray[Any], border: int) -> tuple[Fl
     """The inner part of both pictures' luma, with the result moved to where it fits best."""
     if result.shape[:2] != sharp.shape[:2]:
         raise InputError(f"The picture is {_size(result)}, and the sharp one {_size(sharp)}.")
-    pair = np.atleast_3d(result, sharp)
-    as_grey = any(pixels.shape[2] == 1 for pixels in pair)
+    as_grey = 1 in (result.shape[2], sharp.shape[2])
     reach = min(REACH, border)
-    searched = _inset(_luma(pair[0], as_grey), border - reach)
-    truth = _inset(_luma(pair[1], as_grey), border)
+    searched = _inset(_luma(result, as_grey), border - reach)
+    truth = _inset(_luma(sharp, as_grey), border)
     height, width = truth.shape
     (top, down), (left, right) = (divmod(n, SUBSTEPS) for n in _best_shift(searched, truth))
     moved = searched[top : top + height + bool(down), left : left + width + bool(right)]

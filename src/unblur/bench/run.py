@@ -12,25 +12,28 @@ from typing import Any
 import torch
 
 import unblur
+from unblur.bench import own
 from unblur.bench.cases import Case
 from unblur.bench.metrics import score_kernel, score_picture
 from unblur.bench.scoring import Record, read_colours
-from unblur.bench.trial import RESTORER, TRUE_KERNEL, Trial
-from unblur.bench.worker import Worker
+from unblur.bench.trial import RESTORER, TRUE_KERNEL, Trial, is_own
+from unblur.bench.worker import Usage, Worker
 from unblur.devices import resolve_device
+from unblur.disk import WriteGuard, atomic, checksum, guarded, together
 from unblur.errors import InputError
-from unblur.files import atomic, read_kernel, write, write_kernel
+from unblur.files import read_kernel, write, write_kernel
 from unblur.files.formats import FORMATS
 from unblur.files.picture import Pixels
 from unblur.progress import Progress
-from unblur.result import Result
 
 #: Parts of the package that cannot change a result, so editing them does not void saved ones.
 FRONT_ENDS = ("batch", "cli", "report", "web")
+#: The keywords that a user's own method may take. None of them holds the truth.
+OFFERED = ("kernel_size", "steps", "gamma", "device", "seed")
 
 
 @dataclass(frozen=True)
-class Run:
+class TrialRun:
     """A trial, everything that decides its results, and the folder that is named after all that."""
 
     trial: Trial
@@ -38,7 +41,7 @@ class Run:
     folder: Path
 
     @classmethod
-    def under(cls, output: Path, trial: Trial) -> "Run":
+    def under(cls, output: Path, trial: Trial) -> "TrialRun":
         device = resolve_device(trial.device)
         conditions = json.loads(json.dumps(asdict(trial), default=str)) | {
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
@@ -47,7 +50,10 @@ class Run:
             "unblur": unblur.__version__,
             "source": _source_digest(),
         }
-        return cls(trial, conditions, output / f"{trial.method}-{_digest(conditions)[:8]}")
+        if is_own(trial.method):
+            conditions["own_source"] = _digest(list(map(checksum, own.source_files(trial.method))))
+        name = trial.method.replace(":", ".")  # Windows allows no colon in a name
+        return cls(trial, conditions, output / f"{name}-{_digest(conditions)[:8]}")
 
     def records(
         self, cases: Sequence[Case], progress: Callable[[Progress], object] | None = None
@@ -96,24 +102,37 @@ class Run:
             for case, pair in zip(batch, pictures, strict=True)
         ]
         keywords = self._keywords(batch, inputs, truth)
-        results, usage = worker.call(
-            unblur.deblur_together, [pair[0] for pair in pictures], progress=progress, **keywords
-        )
+        answers, usage = self._answers([pair[0] for pair in pictures], keywords, worker, progress)
         share = replace(
             usage, seconds=usage.seconds / len(batch), cpu_seconds=usage.cpu_seconds / len(batch)
         )
         records = []
-        for case, pair, start, result in zip(batch, pictures, starts, results, strict=True):
+        for case, pair, start, answer in zip(batch, pictures, starts, answers, strict=True):
             # A record must never outlive the files that it describes.
             self._record_file(case).unlink(missing_ok=True)
-            record = self._scored(case, *pair, result) | asdict(share)
-            if truth is not None and self.trial.method != TRUE_KERNEL:
-                record |= asdict(score_kernel(result.kernel, truth))
+            with guarded(case_guard([case])), together():
+                record = self._scored(case, *pair, answer) | asdict(share)
+            if not (truth is None or answer.kernel is None or self.trial.method == TRUE_KERNEL):
+                record |= asdict(score_kernel(answer.kernel, truth))
             record |= {"isnr": record["psnr"] - start, "kernel_size": keywords.get("kernel_size")}
             record |= {"batch": len(batch), "inputs": inputs, "reused": False}
             write_json(self._record_file(case), record)
             records.append(record)
         return records
+
+    def _answers(
+        self,
+        blurry: list[Pixels],
+        keywords: Record,
+        worker: Worker,
+        progress: Callable[[Progress], object] | None,
+    ) -> tuple[list[own.Answer], Usage]:
+        if is_own(self.trial.method):
+            worker.call(own.warm_up, self.trial.method)
+            offered = {name: keywords[name] for name in OFFERED}
+            return worker.call(own.call, self.trial.method, blurry, **offered)
+        results, usage = worker.call(unblur.deblur_together, blurry, progress=progress, **keywords)
+        return list(map(own.Answer.of, results)), usage
 
     def _keywords(self, batch: Sequence[Case], inputs: str, truth: Pixels | None) -> Record:
         trial = self.trial
@@ -124,8 +143,8 @@ class Run:
             return common | {"method": RESTORER, "kernel": truth}
         settings: Any = trial.settings
         if checkpoint := getattr(settings, "checkpoint", None):
-            own = f"{checkpoint.stem}-{self.folder.name}-{inputs[:8]}"
-            settings = replace(settings, checkpoint=checkpoint.with_stem(own))
+            stem = f"{checkpoint.stem}-{self.folder.name}-{inputs[:8]}"
+            settings = replace(settings, checkpoint=checkpoint.with_stem(stem))
         listed = max((case.kernel_size for case in batch if case.kernel_size), default=None)
         return common | {
             "method": trial.method,
@@ -135,37 +154,38 @@ class Run:
             "seed": trial.seed,
         }
 
-    def _scored(self, case: Case, blurry: Pixels, sharp: Pixels, result: Result[Pixels]) -> Record:
+    def _scored(self, case: Case, blurry: Pixels, sharp: Pixels, answer: own.Answer) -> Record:
         """Score and save the method's picture, and what the restorer makes of its kernel."""
-        restored = result
+        score = score_picture(answer.image, sharp, border=case.border)
+        files = {"image": f"images/{_lossless(case.name, answer.image)}"}
+        write(self.folder / files["image"], [answer.image])
+        record = _heading(case, answer.status, answer.message)
+        record |= {"psnr": score.psnr, "ssim": score.ssim, "gamma": answer.gamma, "files": files}
+        if answer.kernel is None:
+            return record
+        restored = answer.image
         if self.trial.method != TRUE_KERNEL:
             restored = unblur.deblur(
                 blurry,
                 method=RESTORER,
-                kernel=result.kernel,
-                gamma=result.gamma,
+                kernel=answer.kernel,
+                gamma=answer.gamma or self.trial.gamma,
                 channel_axis=-1,
                 device=self.trial.device,
                 alpha=False,
-            )
-        own, star = (score_picture(r.image, sharp, border=case.border) for r in (result, restored))
-        name = _lossless(case.name, result.image)
-        files = {
-            "image": f"images/{name}",
-            "restored": f"restored/{name}",
-            "kernel": f"kernels/{case.name}.npy",
-        }
-        write(self.folder / files["image"], [result.image])
-        write(self.folder / files["restored"], [restored.image])
-        write_kernel(self.folder / files["kernel"], result.kernel)
-        return _heading(case, result.status, result.message) | {
-            "psnr": own.psnr,
-            "ssim": own.ssim,
-            "psnr_star": star.psnr,
-            "ssim_star": star.ssim,
-            "gamma": result.gamma,
-            "files": files,
-        }
+            ).image
+        star = score_picture(restored, sharp, border=case.border)
+        files["restored"] = f"restored/{_lossless(case.name, restored)}"
+        files["kernel"] = f"kernels/{case.name}.npy"
+        write(self.folder / files["restored"], [restored])
+        write_kernel(self.folder / files["kernel"], answer.kernel)
+        return record | {"psnr_star": star.psnr, "ssim_star": star.ssim}
+
+
+def case_guard(cases: Sequence[Case], overwrite: bool = True) -> WriteGuard:
+    """Protects the files of these cases."""
+    pictures = tuple(path for case in cases for path in (case.blurry, case.sharp))
+    return WriteGuard(pictures, tuple(case.kernel for case in cases if case.kernel), overwrite)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -199,17 +219,13 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def _file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
 def _fingerprint(case: Case) -> list[object]:
     files = (case.blurry, case.sharp, case.kernel)
-    return [case.kernel_size, case.border, *(_file_digest(file) for file in files if file)]
+    return [case.kernel_size, case.border, *(checksum(file) for file in files if file)]
 
 
 def _source_digest() -> str:
     package = Path(unblur.__file__).parent
     modules = sorted(package.rglob("*.py"))
     deciding = (m for m in modules if m.relative_to(package).parts[0] not in FRONT_ENDS)
-    return _digest([_file_digest(module) for module in deciding])[:16]
+    return _digest([checksum(module) for module in deciding])[:16]

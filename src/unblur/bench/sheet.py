@@ -32,9 +32,8 @@ def write_sheet(path: Path, cases: Sequence[Case], runs: Sequence[Record]) -> No
         cells = [_cell(case.name, _shown(case.blurry, look, sharp.dtype))]
         for run, records in zip(runs, by_name, strict=True):
             if record := records.get(case.name):
-                image, kernel = (
-                    Path(run["folder"], record["files"][k]) for k in ("image", "kernel")
-                )
+                saved = {kind: Path(run["folder"], name) for kind, name in record["files"].items()}
+                image, kernel = saved["image"], saved.get("kernel")
                 caption = f"{run['method']}  {record['psnr']:.2f} dB"
                 cells.append(_cell(caption, _shown(image, look, sharp.dtype), kernel))
             else:

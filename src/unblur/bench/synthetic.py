@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import OpenImageIO as oiio
@@ -12,8 +11,9 @@ import OpenImageIO as oiio
 from unblur.bench.cases import BORDER, CASES_FILE, Case, cases_text
 from unblur.bench.digits import read_digits
 from unblur.blur.simulate import Seed, degrade
+from unblur.disk import atomic, together
 from unblur.errors import InputError
-from unblur.files import Picture, atomic, write, write_kernel
+from unblur.files import Picture, write, write_kernel
 from unblur.files.convert import fitted
 from unblur.files.formats import FORMATS, check_fits
 from unblur.files.picture import Pixels, cast, full_scale
@@ -34,15 +34,17 @@ class Camera:
     exposure: float = 1.0
     jpeg: int | None = None
 
-    def shoot(self, path: Path, scene: Picture, kernel: Pixels, seed: tuple[int, ...]) -> list[str]:
+    def shoot(
+        self, path: Path, subject: Picture, kernel: Pixels, seed: tuple[int, ...]
+    ) -> list[str]:
         """Write the blurred picture, and return what its format lost. Alpha stays as it is."""
         pages = [
-            self._page(page, scene.alpha, kernel, (*seed, number))
-            for number, page in enumerate(scene.pages)
+            self._page(page, subject.alpha, kernel, (*seed, number))
+            for number, page in enumerate(subject.pages)
         ]
         if self.jpeg is None:
-            return write(path, pages, scene)
-        return _write_jpeg(path, replace(scene, pages=tuple(pages)), self.jpeg)
+            return write(path, pages, subject)
+        return _write_jpeg(path, replace(subject, pages=tuple(pages)), self.jpeg)
 
     def _page(self, page: Pixels, alpha: bool, kernel: Pixels, seed: Seed) -> Pixels:
         colours = page[..., : -1 if alpha else None].astype(np.float64)
@@ -60,7 +62,7 @@ class Camera:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Subject:
     """A sharp picture of a benchmark, and the places in the list of the kernels that blur it."""
 
     name: str
@@ -69,7 +71,7 @@ class Scene:
     border: int = BORDER
 
 
-def digit_scenes(path: Path, count: int, kernels: int, seed: int) -> Iterator[Scene]:
+def digit_subjects(path: Path, count: int, kernels: int, seed: int) -> Iterator[Subject]:
     """A seeded choice of digits, padded with black. The kernels take turns, a run each."""
     digits = read_digits(path)
     if count > len(digits):
@@ -78,12 +80,12 @@ def digit_scenes(path: Path, count: int, kernels: int, seed: int) -> Iterator[Sc
         # With 16 bits, rounding the blurry digit adds no noise to speak of.
         page = np.pad(digits[index], DIGIT_MARGIN).astype(np.uint16)[..., None] * 257
         turn = place // DIGIT_RUN % kernels
-        yield Scene(f"digit{index:05}", Picture((page,)), [turn], DIGIT_MARGIN)
+        yield Subject(f"digit{index:05}", Picture((page,)), [turn], DIGIT_MARGIN)
 
 
 def write_benchmark(
     folder: Path,
-    scenes: Iterable[Scene],
+    subjects: Iterable[Subject],
     kernels: Sequence[tuple[str, Pixels]],
     camera: Camera,
     seed: int,
@@ -92,25 +94,18 @@ def write_benchmark(
 
     Nothing in `folder` is replaced until every file has been made.
     """
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".unblur-", dir=folder) as name:
-            draft = Path(name)
-            cases = _with_quick(_write_cases(draft, scenes, kernels, camera, seed))
-            (folder / CASES_FILE).unlink(missing_ok=True)
-            for file in list(draft.glob("*/*")):
-                (folder / file.parent.name).mkdir(exist_ok=True)
-                file.replace(folder / file.relative_to(draft))
-    except OSError as error:
-        raise InputError(f"Cannot write in {folder}: {error.strerror}.") from None
+    with together():
+        cases = _with_quick(_write_cases(folder, subjects, kernels, camera, seed))
+        # An old list must not describe new files, even for a moment.
+        (folder / CASES_FILE).unlink(missing_ok=True)
     with atomic(folder / CASES_FILE) as temporary:
-        temporary.write_text(cases_text(draft, cases), encoding="utf-8")
+        temporary.write_text(cases_text(folder, cases), encoding="utf-8")
     return len(cases)
 
 
 def _write_cases(
     folder: Path,
-    scenes: Iterable[Scene],
+    subjects: Iterable[Subject],
     kernels: Sequence[tuple[str, Pixels]],
     camera: Camera,
     seed: int,
@@ -120,22 +115,24 @@ def _write_cases(
     for group, (_, kernel) in zip(groups, kernels, strict=True):
         write_kernel(folder / "kernels" / f"{group}.npy", kernel)
     cases = []
-    for number, scene in enumerate(scenes):
-        if len(scene.picture.pages) > 1:
-            raise InputError(f"{scene.name} has several pages, and a case is one picture.")
+    for number, subject in enumerate(subjects):
+        if len(subject.picture.pages) > 1:
+            raise InputError(f"{subject.name} has several pages, and a case is one picture.")
         # JPEG may rescale the values or flatten alpha, and then the truth must follow.
-        picture = scene.picture if camera.jpeg is None else _for_jpeg(scene.picture)[0]
-        name, suffix = _claim(scene.name, taken), lossless_suffix(picture)
+        picture = subject.picture if camera.jpeg is None else _for_jpeg(subject.picture)[0]
+        name, suffix = _claim(subject.name, taken), lossless_suffix(picture)
         sharp = folder / "sharp" / f"{name}{suffix}"
         # The truth is what the same camera would have taken, held still and free of noise.
         replace(camera, noise=0.0, jpeg=None).shoot(sharp, picture, NO_BLUR, (seed,))
-        for turn in scene.kernels:
+        for turn in subject.kernels:
             group, kernel = groups[turn], kernels[turn][1]
             stem = _claim(f"{name}_{group}", taken)
             blurry = folder / "blurry" / f"{stem}{suffix if camera.jpeg is None else '.jpg'}"
             camera.shoot(blurry, picture, kernel, (seed, number, turn))
             truth, size = folder / "kernels" / f"{group}.npy", max(3, *kernel.shape)
-            cases.append(Case(blurry.name, blurry, sharp, truth, group, size, border=scene.border))
+            cases.append(
+                Case(blurry.name, blurry, sharp, truth, group, size, border=subject.border)
+            )
     return cases
 
 

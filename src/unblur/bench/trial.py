@@ -17,6 +17,8 @@ class Trial:
 
     Attributes
     ----------
+    method
+        One of `METHODS`, `TRUE_KERNEL`, or a user's own ``package.module:function``.
     kernel_size
         "listed" for each case's own, one size for all, or None to leave it to the method.
     batch
@@ -31,3 +33,8 @@ class Trial:
     batch: int = 1
     device: str = "auto"
     seed: int = 0
+
+
+def is_own(method: str) -> bool:
+    """Whether it names a user's own function."""
+    return ":" in method

@@ -1,6 +1,7 @@
 """Calls made in a process of their own, so that the time and memory measured are theirs alone."""
 
 import multiprocessing
+import pickle
 import signal
 import time
 from collections.abc import Callable
@@ -87,6 +88,14 @@ def _serve(pipe: Connection) -> None:
             _answer(pipe)
 
 
+def _portable(error: Exception) -> Exception:
+    """A user's exception need not survive pickling."""
+    try:
+        return pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(repr(error))
+
+
 def _answer(pipe: Connection) -> None:
     from torch import cuda
 
@@ -99,7 +108,7 @@ def _answer(pipe: Connection) -> None:
     try:
         outcome = function(*arguments, **keywords)
     except Exception as error:
-        outcome = error
+        outcome = _portable(error)
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
     gpu_mb = cuda.max_memory_allocated() / MEGABYTE if cuda.is_initialized() else None
     pipe.send(Usage(seconds, cpu_seconds, psutil.Process().memory_info().rss / MEGABYTE, gpu_mb))

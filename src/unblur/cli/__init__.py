@@ -17,20 +17,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command, and exit with its status."""
     # As an exception, the signal passes through every `finally` that removes a partial file.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    typed = sys.argv
+    sys.argv = [*typed[:1], *(typed[1:] if arguments is None else arguments)]
     try:
-        sys.exit(_run(list(sys.argv[1:] if arguments is None else arguments)))
+        sys.exit(_run())
     finally:
+        sys.argv = typed
         signal.signal(signal.SIGTERM, previous)
 
 
-def _run(arguments: list[str]) -> int:
+def _run() -> int:
     module, name = "deblur", "unblur"
-    if arguments and arguments[0] in SUBCOMMANDS:
-        module = arguments.pop(0)
+    if sys.argv[1:] and sys.argv[1] in SUBCOMMANDS:
+        module = sys.argv.pop(1)
         name = f"unblur {module}"
     try:
         command = typer.main.get_command(import_module(f"unblur.cli.{module}").app)
-        return command.main(arguments, name, standalone_mode=False) or 0
+        # Windows leaves wildcards to programs, and Typer expands them only in what it reads itself.
+        return command.main(None, name, standalone_mode=False) or 0
     except typer.TyperException as error:
         complain(f"{error.format_message()} (see {name} --help)")
         return error.exit_code

@@ -12,16 +12,18 @@ import typer
 from rich.console import Console
 from rich.progress import Progress as Bars
 
+from unblur.batch.request import DEFAULT_METHOD
 from unblur.bench.cases import Case, read_cases
 from unblur.bench.table import print_summary, summarise
-from unblur.bench.trial import TRUE_KERNEL, Trial
+from unblur.bench.trial import TRUE_KERNEL, Trial, is_own
 from unblur.cli.settings import parse_gamma, parse_settings
 from unblur.cli.terminal import say
+from unblur.leftovers import remove_leftovers
 from unblur.progress import Progress
 from unblur.settings import METHODS, Settings
 
 if TYPE_CHECKING:
-    from unblur.bench.run import Run
+    from unblur.bench.run import TrialRun
     from unblur.bench.scoring import Record
 
 CHOICES = (*METHODS, TRUE_KERNEL)
@@ -38,13 +40,17 @@ def bench(
             "--method",
             "-m",
             metavar="M[,M...]",
-            help=f"Any of {', '.join(CHOICES)}. By default debid.",
+            help=f"Any of {', '.join(CHOICES)}, or your own package.module:function. "
+            f"By default {DEFAULT_METHOD}.",
         ),
     ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="Where results are kept. By default ./FOLDER_results."),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files there that bench did not write.")
+    ] = False,
     quick: Annotated[bool, typer.Option("--quick", help="Only the cases marked quick.")] = False,
     kernel_size: Annotated[
         str, typer.Option(metavar="listed|none|N", help="What blind methods are told.")
@@ -69,17 +75,21 @@ def bench(
     size, power = _kernel_size(kernel_size), parse_gamma(gamma)
     trials = [
         Trial(name, settings, size, steps, power, batch, device, seed)
-        for name, settings in _methods(method or ["debid"], pairs or []).items()
+        for name, settings in _methods(method or [DEFAULT_METHOD], pairs or []).items()
     ]
     cases = read_cases(folder, quick)
 
-    from unblur.bench.run import Run, write_json
-    from unblur.bench.sheet import write_sheet
+    from unblur.bench.run import TrialRun, case_guard
+    from unblur.bench.summary import summary_guard, write_summary
 
     name = folder.resolve().name if folder.is_dir() else folder.resolve().parent.name
     output = output or Path(f"{name}_results")
+    guard = case_guard(cases, overwrite)
+    summary_guard(output, guard)  # to be refused now, rather than after hours of work
+    planned = [TrialRun.under(output, trial) for trial in trials]
+    remove_leftovers([output, *(path for run in planned for path in run.folder.glob("**/"))])
     runs: list[Record] = []
-    for run in [Run.under(output, trial) for trial in trials]:
+    for run in planned:
         summary = summarise(_watched(run, cases))
         about = {"method": run.trial.method, "folder": str(run.folder), "settings": run.conditions}
         runs.append(about | summary)
@@ -87,17 +97,15 @@ def bench(
             typer.echo(f"\n{run.trial.method}, in {run.folder}")
             print_summary(summary)
     results = {"benchmark": str(folder), "quick": quick, "runs": runs}
-    write_json(output / "results.json", results)
+    written = write_summary(output, results, cases, guard)
     if as_json:
         typer.echo(json.dumps(results))
-    if any(done["all"]["count"] for done in runs):
-        write_sheet(output / "sheet.png", cases, runs)
-        say(f"Wrote {output / 'results.json'} and {output / 'sheet.png'}")
+    say(f"Wrote {' and '.join(map(str, written))}")
     if any(done["all"]["failed"] for done in runs):
         raise typer.Exit(1)
 
 
-def _watched(run: Run, cases: Sequence[Case]) -> list[Record]:
+def _watched(run: TrialRun, cases: Sequence[Case]) -> list[Record]:
     """The run's records in the order of the list, with a line for each as it comes."""
     console = Console(stderr=True)
     method, noted = run.trial.method, set()
@@ -127,8 +135,9 @@ def _methods(options: Sequence[str], pairs: Sequence[str]) -> dict[str, Settings
     """Each method that was named, with those of the settings that it has."""
     chosen, unused = {}, set(pairs)
     for method in (name.strip() for option in options for name in option.split(",")):
-        if method not in CHOICES:
-            raise typer.BadParameter(f"No method is called {method!r}: {', '.join(CHOICES)}.")
+        if method not in CHOICES and not is_own(method):
+            choices = f"{', '.join(CHOICES)}, or package.module:function"
+            raise typer.BadParameter(f"No method is called {method!r}: {choices}.")
         default = METHODS.get(method)
         known = {field.name for field in fields(default)} if default else set()
         own = [pair for pair in pairs if pair.partition("=")[0].strip().replace("-", "_") in known]

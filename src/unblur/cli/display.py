@@ -1,4 +1,4 @@
-"""Progress and outcomes, on a terminal or in a log."""
+"""Progress and receipts, on a terminal or in a log."""
 
 import json
 import time
@@ -10,7 +10,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Column
 
-from unblur.batch.job import Outcome, Task
+from unblur.batch.items import Group, Receipt, unsettled
 from unblur.cli.terminal import complain, printable, say
 from unblur.progress import Progress
 
@@ -24,7 +24,8 @@ class Display:
     def __init__(self, total: int, method: str, as_json: bool) -> None:
         self.total, self.method, self.as_json = total, method, as_json
         self.counts: Counter[str] = Counter()
-        self._running: dict[Task, float] = {}
+        self._unchecked = 0
+        self._running: dict[Group, float] = {}
         self._notes: set[str] = set()
         self._logged = "", time.monotonic()
         console = Console(stderr=True, soft_wrap=True)
@@ -49,12 +50,12 @@ class Display:
             with self._bar:
                 yield
 
-    def progress(self, task: Task, progress: Progress) -> None:
+    def progress(self, group: Group, progress: Progress) -> None:
         if progress.note and progress.note not in self._notes:
             self._notes.add(progress.note)
             say(progress.note)
-        self._running[task] = progress.fraction * sum(not job.finished for job in task)
-        name = task[0].source.name if len(task) == 1 else f"{len(task)} pictures"
+        self._running[group] = progress.fraction * len(unsettled(group))
+        name = group[0].source.name if len(group) == 1 else f"{len(group)} pictures"
         text = f"{name}: {progress.stage}"
         self._advance(text)
         stage, when = self._logged
@@ -63,40 +64,44 @@ class Display:
             self._logged = progress.stage, time.monotonic()
             say(f"{text} ({progress.fraction:.0%})")
 
-    def outcome(self, outcome: Outcome) -> None:
-        job = outcome.job
-        self.counts[outcome.status] += 1
-        self._running = {task: part for task, part in self._running.items() if job not in task}
+    def receipt(self, receipt: Receipt) -> None:
+        item = receipt.item
+        self.counts[receipt.status] += 1
+        self._unchecked += receipt.unchecked
+        self._running = {group: part for group, part in self._running.items() if item not in group}
         self._advance("")
         self._logged = "", time.monotonic()
-        if outcome.status == "failed":
-            complain(outcome.message)
-        elif outcome.status != "skipped":
+        if receipt.status == "failed":
+            complain(receipt.message)
+        elif receipt.status != "skipped":
             count = f"[{self.counts.total()}/{self.total}] " if self.total > 1 else ""
-            took = f"{outcome.status}, {outcome.seconds:.1f} s"
-            say(f"{count}{job.source} -> {job.output} ({took}). {outcome.message}")
+            took = f"{receipt.status}, {receipt.seconds:.1f} s"
+            say(f"{count}{item.source} -> {item.output} ({took}). {receipt.message}")
         if self.as_json:
-            print(json.dumps(self._record(outcome)), flush=True)
+            print(json.dumps(self._record(receipt)), flush=True)
 
     def summary(self) -> str:
         counts = ", ".join(f"{count} {status}" for status, count in self.counts.most_common())
         hint = " (--overwrite does them again)" if self.counts["skipped"] else ""
-        return f"{self.counts.total()} of {self.total} pictures: {counts or 'none done'}{hint}."
+        summary = f"{self.counts.total()} of {self.total} pictures: {counts or 'none done'}{hint}."
+        if self._unchecked:
+            summary += f" Of those skipped, {self._unchecked} unchecked, for lack of a record."
+        return summary
 
     def _advance(self, text: str) -> None:
         done = self.counts.total() + sum(self._running.values())
         self._bar.update(self._line, completed=done, description=printable(text))
 
-    def _record(self, outcome: Outcome) -> dict[str, object]:
-        job, made = outcome.job, outcome.status not in ("failed", "skipped")
+    def _record(self, receipt: Receipt) -> dict[str, object]:
+        item, made = receipt.item, receipt.status not in ("failed", "skipped")
         return {
-            "input": str(job.source),
-            "output": None if outcome.status == "failed" else str(job.output),
-            "status": outcome.status,
-            "message": outcome.message,
+            "input": str(item.source),
+            "output": None if receipt.status == "failed" else str(item.output),
+            "status": receipt.status,
+            "message": receipt.message,
             "method": self.method,
-            "seconds": round(outcome.seconds, 3),
-            "gamma": outcome.gamma,
-            "kernel": str(job.kernel_output) if made and job.kernel_output else None,
-            "report": str(job.report) if made and job.report else None,
+            "seconds": round(receipt.seconds, 3),
+            "gamma": receipt.gamma,
+            "kernel": str(item.kernel_outputs[0]) if made and item.kernel_outputs else None,
+            "report": str(item.report) if made and item.report else None,
         }

@@ -1,8 +1,10 @@
-"""Typed values from the command line: a method's `--set name=value` pairs, and `--gamma`."""
+"""Typed values from the command line: a method's `--set name=value` pairs, and single flags."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -46,12 +48,20 @@ def describe_settings() -> str:
     return "\n\n".join(lines)
 
 
+def parse_flag(name: str, text: str, kind: Any, form: str) -> Any:
+    """The value of the flag `name`, of the annotated type. `form` is how its help writes it."""
+    if get_origin(kind) in (Union, UnionType):  # None stands for a flag that is not given
+        kind = reduce(or_, (part for part in get_args(kind) if part is not NoneType))
+    try:
+        return _parse(text, kind)
+    except ValueError:
+        expected = f"{form}, {_expected(kind)}" if get_origin(kind) is tuple else _expected(kind)
+        raise InputError(f"--{name} must be {expected}, not {text!r}") from None
+
+
 def parse_gamma(text: str) -> float | Literal["auto"]:
     """The value of `--gamma`."""
-    try:
-        return _parse(text, Literal["auto"] | float)
-    except ValueError:
-        raise InputError(f"--gamma must be auto or a number, not {text!r}") from None
+    return parse_flag("gamma", text, Literal["auto"] | float, "auto|G")
 
 
 def _parse(text: str, kind: Any) -> Any:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from unblur.cli.terminal import say
+from unblur.disk import WriteGuard, guarded, together
 from unblur.errors import InputError
+from unblur.leftovers import remove_leftovers
 
 if TYPE_CHECKING:
     from unblur.bench.synthetic import Camera
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 #: Pixels of shake where no blur is named: plain to see, and in the range of Levin's kernels.
 DEFAULT_SHAKE = 15.0
 DEFAULT_DIGITS = 200
+#: The folders within a benchmark.
+_PARTS = ("blurry", "sharp", "kernels")
 
 app = typer.Typer(add_completion=False)
 
@@ -69,7 +73,7 @@ def simulate(
     """Blur one sharp picture, or make a benchmark folder of every picture with every blur."""
     from unblur.api.options import clean_kernel
     from unblur.bench.digits import is_idx
-    from unblur.bench.synthetic import Camera, Scene, digit_scenes, write_benchmark
+    from unblur.bench.synthetic import Camera, Subject, digit_subjects, write_benchmark
     from unblur.files import read, read_kernel
 
     camera = Camera(gamma, noise, exposure, jpeg)
@@ -78,10 +82,11 @@ def simulate(
         shake = [DEFAULT_SHAKE]
     kernels = _made(shake or [], motion or [], defocus or [], gaussian or [], seed)
     kernels += [(file.stem, clean_kernel(read_kernel(file)).numpy()) for file in kernel_files]
+    guard = WriteGuard(tuple(sources), tuple(kernel_files), overwrite)
     digits = any(map(is_idx, sources))
     several = digits or len(sources) > 1 or inputs[0].is_dir() or len(kernels) > 1
     if not (several or (output and (output.endswith(("/", "\\")) or Path(output).is_dir()))):
-        _one(sources[0], output, kernels[0][1], kernel_files, save_kernel, camera, seed, overwrite)
+        _one(sources[0], output, kernels[0][1], save_kernel, camera, seed, guard)
         return
 
     if save_kernel:
@@ -89,12 +94,14 @@ def simulate(
     if digits and len(sources) > 1:
         raise typer.BadParameter("An idx file must be the only input.")
     folder = _benchmark_folder(output, [*sources, *kernel_files], overwrite)
-    scenes = (
-        digit_scenes(sources[0], count, len(kernels), seed)
+    subjects = (
+        digit_subjects(sources[0], count, len(kernels), seed)
         if digits
-        else (Scene(source.stem, read(source), range(len(kernels))) for source in sources)
+        else (Subject(source.stem, read(source), range(len(kernels))) for source in sources)
     )
-    written = write_benchmark(folder, scenes, kernels, camera, seed)
+    remove_leftovers(folder / name for name in ("", *_PARTS))
+    with guarded(guard):
+        written = write_benchmark(folder, subjects, kernels, camera, seed)
     say(f"Wrote {written} cases to {folder}")
 
 
@@ -102,11 +109,10 @@ def _one(
     source: Path,
     output: str | None,
     kernel: Pixels,
-    kernel_files: Sequence[Path],
     save_kernel: Path | None,
     camera: Camera,
     seed: int,
-    overwrite: bool,
+    guard: WriteGuard,
 ) -> None:
     from unblur.bench.synthetic import lossless_suffix
     from unblur.files import read, write_kernel
@@ -122,15 +128,16 @@ def _one(
         check_kernel_name(save_kernel)
         if save_kernel.resolve() == path.resolve():
             raise typer.BadParameter("The picture and its kernel need different names.")
-    for target in filter(None, (path, save_kernel)):
-        if target.exists() and any(map(target.samefile, (source, *kernel_files))):
-            raise InputError(f"{target} is an input, and inputs are never overwritten.")
-        if target.exists() and not overwrite:
-            raise InputError(f"{target} exists. Add --overwrite to replace it.")
-    for loss in camera.shoot(path, picture, kernel, (seed,)):
+    targets = [path, *([save_kernel] if save_kernel else [])]
+    for target in targets:
+        guard.check(target)
+    remove_leftovers(target.parent for target in targets)
+    with guarded(guard), together():
+        losses = camera.shoot(path, picture, kernel, (seed,))
+        if save_kernel:
+            write_kernel(save_kernel, kernel, picture)
+    for loss in losses:
         say(f"Note: {loss}")
-    if save_kernel:
-        write_kernel(save_kernel, kernel, picture)
     say(f"Wrote {path}")
 
 
@@ -141,10 +148,10 @@ def _benchmark_folder(output: str | None, inputs: Sequence[Path], overwrite: boo
     if not output or Path(output).is_file() or is_picture_name(Path(output)):
         raise typer.BadParameter("Several pictures or blurs make a benchmark: give -o FOLDER.")
     folder = Path(output)
-    for part in (folder / name for name in (CASES_FILE, "blurry", "sharp", "kernels")):
+    for part in (folder / name for name in (CASES_FILE, *_PARTS)):
         if any(file.resolve().is_relative_to(part.resolve()) for file in inputs):
             raise InputError(f"{part} holds inputs, which are never overwritten. Give another -o.")
-        if part.exists() and not overwrite:
+        if part.resolve().exists() and not overwrite:
             raise InputError(f"{part} exists. Add --overwrite to replace the benchmark.")
     return folder
 

@@ -6,10 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from unblur import __version__
-from unblur.files import atomic
+from unblur.disk import atomic
 
 # Nothing is fetched and no script runs, whatever a report holds.
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+#: Opens the header of every report.
+MAKER = '<p class="maker">unblur'
 
 
 def text(value: object) -> str:
@@ -31,7 +33,7 @@ def write_document(path: Path, title: str, body: Iterable[str]) -> None:
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
             f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
             f"<title>{text(title)} · unblur</title><style>{style}</style></head><body><main>"
-            f'<header><p class="maker">unblur {__version__}</p><h1>{text(title)}</h1></header>\n'
+            f"<header>{MAKER} {__version__}</p><h1>{text(title)}</h1></header>\n"
         )
         page.writelines(f"{piece}\n" for piece in body)
         page.write("</main></body></html>\n")

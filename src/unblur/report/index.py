@@ -1,13 +1,21 @@
 """The index of a batch: a row for each input."""
 
+import html
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
-from unblur.report.document import badge, text, write_document
+from unblur.report.document import MAKER, badge, text, write_document
+
+_TABLE = '<table class="index">'
+_ROW = re.compile(
+    r'<tr><td>([^<]*)<td><span[^>]*>([^<]*)</span><td>([^<]*)<td class="number">(\d+\.\d)'
+    r'<td class="links">(?:<a href="([^"]*)">result</a>)? ?(?:<a href="([^"]*)">report</a>)?'
+)
 
 
 @dataclass(frozen=True)
@@ -27,10 +35,31 @@ def write_index(path: Path, entries: Iterable[Entry]) -> None:
     write_document(path, "Results", _table(entries, path.parent))
 
 
+def read_index(path: Path) -> list[Entry] | None:
+    """What `write_index` wrote, or None if there is no file or it is something else."""
+    try:
+        page = path.read_text("utf-8") if path.is_file() else ""
+    except (OSError, ValueError):
+        return None
+    if MAKER not in page or _TABLE not in page:
+        return None
+    return [
+        Entry(
+            Path(html.unescape(source)),
+            _target(output, path.parent),
+            html.unescape(status),
+            html.unescape(message),
+            float(seconds),
+            _target(report, path.parent),
+        )
+        for source, status, message, seconds, output, report in _ROW.findall(page)
+    ]
+
+
 def _table(entries: Iterable[Entry], folder: Path) -> Iterator[str]:
     counts: Counter[str] = Counter()
     yield (
-        '<div class="scroll"><table class="index"><thead><tr><th>Input<th>Verdict<th>Message'
+        f'<div class="scroll">{_TABLE}<thead><tr><th>Input<th>Verdict<th>Message'
         '<th class="number">Seconds<th>Open</thead><tbody>'
     )
     for entry in entries:
@@ -53,3 +82,9 @@ def _link(label: str, target: Path, folder: Path) -> str:
     except ValueError:  # on another Windows drive
         address = target.absolute().as_uri()
     return f'<a href="{address}">{label}</a>'
+
+
+def _target(address: str, folder: Path) -> Path | None:
+    """The inverse of `_link`."""
+    name = re.sub("^file:(///)?", "", address)
+    return folder / os.fsdecode(unquote_to_bytes(name)) if name else None

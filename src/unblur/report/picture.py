@@ -1,6 +1,5 @@
 """One picture's report: before and after, details, kernels, and how to repeat the run."""
 
-import hashlib
 import io
 import math
 import platform
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from unblur import __version__
+from unblur.disk import checksum
 from unblur.files import Picture
 from unblur.files.picture import Pixels
 from unblur.report.display import Look, Shown, data_url, encode, show_kernel, shrunk
@@ -145,10 +145,10 @@ def _facts(facts: Mapping[str, object]) -> str:
 
 
 def _value(value: object) -> str:
-    if isinstance(value, Path) and value.is_file():
-        with value.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        return f"{text(value)}<br><code>SHA-256 {checksum}</code>"
+    if isinstance(value, Path) and (digest := checksum(value)):
+        return f"{text(value)}<br><code>SHA-256 {digest}</code>"
+    if isinstance(value, tuple):
+        return ",".join(map(_value, value)) or "none"
     return "automatic" if value is None else text(value)
 
 
