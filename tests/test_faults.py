@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw
-from scenes import blurred, hook, leaves
+from scenes import blurred, decibels, gain, hook, leaves
 from scipy import ndimage
 
+import unblur
 from unblur.observe import faults
 
 SHAPE = 160, 176
@@ -180,12 +181,26 @@ def test_lamps_and_their_streaks_are_picture():
     assert not found(blurred(night, hook(), gamma=1).clip(0, 1)).any()
 
 
+@pytest.mark.parametrize("lamp", [3, 30, 3000])
+@pytest.mark.parametrize("gamma", [1, 2.2])
+def test_the_thin_tips_of_a_light_streak_in_the_dark_are_picture(lamp, gamma):
+    night = 0.1 + SHARP / 20
+    night[80, 100] = lamp ** (1 / gamma)
+    assert not found(blurred(night, hook(), gamma=gamma).clip(0, 1)).any()
+
+
 @pytest.mark.parametrize("slope", [0, 0.2])
 @pytest.mark.parametrize("gamma", [1, 2.2])
 def test_a_crushed_sky_over_a_straight_horizon_is_picture(slope, gamma):
     rows, columns = np.indices(SHAPE)
     night = blurred(SHARP * (rows > 50 + slope * columns), hook(), gamma=gamma)
     assert not found((255 * night - 4).round().clip(0)).any()
+
+
+def test_a_small_shadow_in_a_bright_picture_is_picture():
+    picture = (200 * BLURRY).round()
+    picture[:20, :30], picture[:10, :15] = 6, 5
+    assert not found(ndimage.gaussian_filter(picture, 1).round()).any()
 
 
 def test_a_sharp_moon_on_black_is_picture():
@@ -203,3 +218,33 @@ def test_print_and_its_paper_are_picture(blur, negative):
 
 def test_the_fine_detail_of_a_sharp_picture_is_picture():
     assert not found(SHARP + 0.3 * scattered(100)).any()
+
+
+def restored(picture, **options):
+    return unblur.deblur(picture, "fast", kernel=hook(), gamma=1, **options).image
+
+
+def test_faults_come_back_unchanged_and_do_not_spoil_the_rest():
+    spoilt = np.where(scattered(40), 30, BLURRY)
+    spoilt[:20], spoilt[80, 60:90] = 0, 5
+    faulty, result = spoilt != BLURRY, restored(spoilt)
+    assert np.array_equal(result[faulty], spoilt[faulty])
+    errors = decibels(result[None, ~faulty], SHARP[None, ~faulty])
+    assert errors > decibels(restored(BLURRY)[None, ~faulty], SHARP[None, ~faulty]) - 1
+
+
+@pytest.mark.parametrize("marker", [-9999, 0.5, np.finfo("f4").min])
+def test_declared_no_data_is_missing(marker):
+    marked = BLURRY.astype("f4")
+    marked[60:80, 60:90] = marker
+    hole = marked == np.float32(marker)
+    result = restored(marked, recording=unblur.Recording(no_data=marker))
+    assert np.array_equal(result[hole], marked[hole])
+    assert np.array_equal(result[~hole], restored(np.where(hole, np.nan, marked))[~hole])
+
+
+def test_the_blur_is_found_in_spite_of_a_hot_pixel():
+    hot = scattered(1)
+    result = unblur.deblur(np.where(hot, 30, BLURRY), "fast")
+    assert result.status == "deblurred"
+    assert gain(np.where(hot, SHARP, result.image), BLURRY, SHARP) > 4

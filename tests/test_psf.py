@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from scenes import blurred, hook, leaves
+from scenes import blurred, decibels, hook, leaves
 from scipy import ndimage, special
 
-from unblur import InputError
+from unblur import InputError, deblur
 from unblur.blur.psf import clean_kernel
 
 
@@ -197,3 +197,16 @@ def test_a_photo_is_refused(step, seed):
 def test_what_is_no_blur_is_refused(given, cause):
     with pytest.raises(InputError, match=cause):
         clean_kernel(given)
+
+
+def test_a_stored_psf_gives_the_clean_ones_result():
+    sharp = leaves((80, 96))
+    blurry = blurred(sharp, hook())
+    bead = np.random.default_rng(0).normal(100 + 5000 * SHAKE / SHAKE.max(), 3)
+    clean, *others = (
+        decibels(deblur(blurry, "fast", kernel=kernel, gamma=1).image, sharp)
+        for kernel in (SHAKE, np.fft.ifftshift(SHAKE), bead)
+    )
+    assert others == pytest.approx([clean, clean], abs=0.3)
+    with pytest.raises(InputError, match="a photo"):
+        deblur(blurry, "fast", kernel=sharp[:60, :60])

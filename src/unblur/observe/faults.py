@@ -3,6 +3,9 @@
 import math
 
 import torch
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -31,6 +34,8 @@ STANDS_OUT, CLUSTER_HEIGHT = 5.0, 40.0
 MOST_RIM = 0.03
 # Clipping hides a star's skirts, so there a spike must cover this share of the picture's range.
 OVER_CLIPPED = 0.5
+# A fault is sharp in this share of its pixels. A light streak is so only at its tips and bends.
+THROUGHOUT = 0.9
 # Pixels each way. The first follows a curved ground, and the second sees round a 3x3 cluster.
 REACHES = 2, 3
 # Memory: pixels screened at once, and suspects examined at once.
@@ -74,20 +79,37 @@ def _spikes(planes: Tensor, seen: Tensor) -> Tensor:
     while math.gcd(stride, planes.numel()) > 1:
         stride += 1
     sample = torch.stack(torch.unravel_index(order * stride % planes.numel(), planes.shape), 1)
-    found = [sample[:0]]
     patches = _patches(planes, seen, sample, 2)
     known = patches[patches.isfinite()]
     if len(known) == 0:
-        return found[0]
+        return sample[:0]
     darkest, brightest = known.aminmax()
     least = OVER_DETAIL * _detail(patches)
-    suspects = _suspects(planes, seen, least)
-    for places in suspects.split(BATCH):
+    spikes, joined = [sample[:0]], [sample[:0]]
+    for places in _suspects(planes, seen, least).split(BATCH):
         for reach in REACHES:
-            patches = _patches(planes, seen, places, reach)
-            which, *offsets = _spike_pixels(patches, least, darkest, brightest).nonzero().unbind(1)
-            found.append(places[which] + pad(torch.stack(offsets, 1) - 1, (1, 0)))
-    return torch.cat(found)
+            masks = _spike_pixels(_patches(planes, seen, places, reach), least, darkest, brightest)
+            for found, mask in zip((spikes, joined), masks, strict=True):
+                which, *offsets = mask.nonzero().unbind(1)
+                found.append(
+                    places[which] + pad(torch.stack(offsets, 1) - mask.shape[1] // 2, (1, 0))
+                )
+    return _whole_objects(torch.cat(spikes), torch.cat(joined))
+
+
+def _whole_objects(spikes: Tensor, others: Tensor) -> Tensor:
+    """The (n, 3) `spikes`, less those that are a part of something larger with `others`."""
+    if len(spikes) == 0:
+        return spikes
+    places, which = torch.cat([spikes, others]).cpu().unique(dim=0, return_inverse=True)
+    sharp = torch.zeros_like(places[:, 0]).index_fill_(0, which[: len(spikes)], 1)
+    # Planes are set two apart, so that only neighbours within one plane touch.
+    tree = KDTree(places.numpy() * (2, 1, 1))
+    pairs = tree.query_pairs(1, p=math.inf, output_type="ndarray")
+    links = coo_array(([True] * len(pairs), pairs.T), shape=(len(places),) * 2)
+    objects = torch.from_numpy(connected_components(links, directed=False)[1])
+    shares = objects.bincount(sharp) / objects.bincount()
+    return places[(sharp == 1) & (shares[objects] >= THROUGHOUT)].to(spikes.device)
 
 
 def _patches(planes: Tensor, seen: Tensor, places: Tensor, reach: int) -> Tensor:
@@ -127,8 +149,10 @@ def _suspects(planes: Tensor, seen: Tensor, least: Tensor) -> Tensor:
     return torch.cat(found)
 
 
-def _spike_pixels(patches: Tensor, least: Tensor, darkest: Tensor, brightest: Tensor) -> Tensor:
-    """(n, 3, 3): which of each patch's middle pixels belong to a spike at its very middle."""
+def _spike_pixels(
+    patches: Tensor, least: Tensor, darkest: Tensor, brightest: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The pixels of a spike at each patch's middle, (n, 3, 3), and all that stand out with it."""
     reach = patches.shape[1] // 2
     steps = torch.arange(-reach, reach + 1, device=patches.device)
     slope = _median(patches.diff(dim=1)) * steps[:, None] + _median(patches.diff(dim=2)) * steps
@@ -156,7 +180,8 @@ def _spike_pixels(patches: Tensor, least: Tensor, darkest: Tensor, brightest: Te
     middle = slice(reach - 1, reach + 2)
     pixels = (thin | cluster)[:, None, None] & (relief[:, middle, middle] > floor)
     pixels[:, 1, 1] |= _is_alone(patches, least)
-    return high & pixels
+    pixels &= high
+    return pixels, pixels[:, 1:2, 1:2] & (relief > floor.clamp_min(GROUND))
 
 
 def _is_alone(patches: Tensor, least: Tensor) -> Tensor:
