@@ -1,218 +1,329 @@
-"""The page, driven in headless Chromium."""
+"""The page in a browser: the main flow, and that no result is wrong or lost."""
+
+# ruff: noqa: F401, F811  (fixtures are imported)
 
 import io
 import re
-import shutil
 
 import numpy as np
 import pytest
-import tifffile
+from astropy.io import fits
+from page_support import Tab, context, host, playwright, tab
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
-from web_support import KERNEL, PATIENCE, Estimator, blurry_photo, serving
+from playwright.sync_api import expect
+from scenes import blurred, hook, leaves
+from web_support import KERNEL, PATIENCE, blurry_photo, darkened, estimator, saved
 
 import unblur
+from unblur.settings import DEFAULT_METHOD
 from unblur.web import work
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
-expect.set_options(timeout=PATIENCE * 1000)
-
-DROP = """([name, bytes]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-    dispatchEvent(new DragEvent("drop", { dataTransfer }));
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
-
-
-@pytest.fixture
-def estimator(monkeypatch):
-    monkeypatch.setattr(work, "deblur", estimator := Estimator())
-    return estimator
-
-
-@pytest.fixture
-def page(browser, estimator):
-    """The page, which must raise no error and ask nothing of any other server."""
-    errors, requests = [], []
-    with serving() as address, browser.new_page(viewport={"width": 1100, "height": 760}) as page:
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        # Playwright starts to intercept choosers a moment after the first listener is added.
-        page.on("filechooser", lambda chooser: None)
-        page.goto(address)
-        yield page
-    assert not errors
-    assert all(url.startswith((address, "data:", "blob:")) for url in requests)
-
-
-def drop(page, pixels, name="photo.tif"):
-    file = io.BytesIO()
-    tifffile.imwrite(file, pixels)
-    page.evaluate(DROP, [name, list(file.getvalue())])
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        button(page, name).press("Enter")
-    return started.value
-
-
-def canvas(page):
-    """The photo as it is drawn, without the empty stage round it."""
-    expect(page.locator("#canvas")).to_have_attribute("aria-busy", "false")
-    drawn = page.evaluate(
-        """async () => {
-            const blob = await new Promise((done) => document.querySelector("canvas").toBlob(done));
-            return [...new Uint8Array(await blob.arrayBuffer())];
-        }"""
-    )
-    picture = Image.open(io.BytesIO(bytes(drawn)))
-    return np.array(picture.crop(picture.getbbox()))[..., :3]
-
-
-def drag(page, start, end):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end, steps=3)
-    page.mouse.up()
+STATE = r"/api/photos/[\w-]+\?page"
 
 
 def restored(kernel=KERNEL, **options):
-    return unblur.deblur(blurry_photo(), "fast", kernel=kernel, device="cpu", **options).image
+    return unblur.deblur(blurry_photo(), kernel=kernel, device="cpu", **options).image
 
 
-def test_from_a_dropped_photo_to_its_download(page, estimator, tmp_path):
-    drop(page, blurry_photo())
-    expect(page.locator("#step")).to_have_text("Fitting")
-    expect(page.locator("#after-label")).to_have_text("Quick preview")
-    expect(page.locator("#progress")).to_have_attribute("value", "0.5")
-    expect(page.locator("#kernel-facts")).to_contain_text("3 \u00d7 5")
-    expect(button(page, "Download")).to_be_disabled()
-
-    button(page, "Cancel").click()
-    expect(page.locator("#verdict")).to_have_text("Cancelled")
+def test_from_a_dropped_photo_to_its_download(tab, estimator):
+    estimator.real = True
+    estimator.finish.clear()
+    tab.drop()
+    expect(tab["step"]).to_have_text("Fitting")
+    expect(tab["after-label"]).to_have_text("Quick preview")
+    expect(tab["kernel-facts"]).to_contain_text("3 \u00d7 5")
+    expect(tab.button("Download")).to_be_disabled()
+    tab.press("Cancel")
+    tab.says("Cancelled")
     assert estimator.left.wait(PATIENCE)
 
-    # At 100% the photo's middle, (48, 32), is the stage's.
-    button(page, "100%").click()
-    stage = page.locator("#stage").bounding_box()
-    x, y = stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2
-    button(page, "Select region").click()
-    drag(page, (x + 32, y + 28), (x - 38, y - 27))
     estimator.finish.set()
-    button(page, "Use this region").click()
-    expect(page.locator("#verdict")).to_have_text("Blur removed")
+    tab.press("Select region")
+    tab.drag((80, 60), (10, 5))
+    tab.press("Use this region")
+    tab.says("Blur removed")
     assert estimator.calls[-1]["region"] == (10, 5, 70, 55)
+    expect(tab["origin"]).to_contain_text("70 \u00d7 55 px at 10, 5")
 
-    result = download(page, "Download")
-    assert result.suggested_filename == "photo_unblurred.tif"
-    after = tifffile.imread(result.path())
-    assert after.dtype == np.uint16
-    np.testing.assert_allclose(np.load(download(page, "Save kernel").path()), KERNEL, atol=1e-6)
-
-    drag(page, (x, y + 100), (x + 20, y + 100))
+    assert tab.download().suggested_filename == "photo_unblurred.tif"
+    after = tab.result()
+    np.testing.assert_array_equal(after, restored(), strict=True)
+    tab.press("100%")
+    tab.drag((48, 50), (68, 50))
     halves = np.hstack([blurry_photo()[:, :68], after[:, 68:]])
-    np.testing.assert_allclose(canvas(page), halves / 257, atol=0.51)
+    np.testing.assert_allclose(tab.canvas(), halves / 257, atol=0.51)
 
-    with page.expect_response(re.compile("/tile")):
-        page.get_by_label("Strength").fill("2")
-    stronger = tifffile.imread(download(page, "Download").path())
-    np.testing.assert_allclose(stronger, restored(strength=2, gamma=1), atol=2)
-
-    np.save(tmp_path / "other.npy", KERNEL.T)
-    with page.expect_response(re.compile("/tile")), page.expect_file_chooser() as chooser:
-        button(page, "Load kernel").click()
-        chooser.value.set_files(tmp_path / "other.npy")
-    expect(page.locator("#verdict")).to_have_text("Blur removed")
-    expect(page.locator("#kernel-facts")).to_contain_text("3 \u00d7 5")
+    tab.set_strength(2)
+    np.testing.assert_array_equal(tab.result(), restored(strength=2))
+    blur = tab.download("Save blur")
+    assert blur.suggested_filename == "photo_blur.npz"
+    tab.open(name="again.tif")
+    tab.load_blur("blur.npz", blur.path().read_bytes())
+    expect(tab["origin"]).to_have_text("From blur.npz.")
+    np.testing.assert_array_equal(tab.result(), after)
 
 
-def test_by_keyboard_in_a_narrow_window(page, estimator, tmp_path):
-    page.set_viewport_size({"width": 340, "height": 640})
-    tifffile.imwrite(path := tmp_path / f"{'long name ' * 9}.tif", blurry_photo())
-    with page.expect_file_chooser() as chooser:
-        page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
-    chooser.value.set_files(path)
-    expect(page.locator("#step")).to_have_text("Fitting")
-    assert page.evaluate("document.documentElement.scrollWidth") == 340
-
-    expect(page.locator("#canvas")).to_be_focused()
-    page.keyboard.press("1")
-    expect(page.locator("#zoom")).to_have_text("100%")
-    for _ in range(4):
-        page.keyboard.press("+")
-    expect(page.locator("#zoom")).to_have_text("506%")
-    before = canvas(page)
-    page.keyboard.press("ArrowRight")
-    assert not np.array_equal(canvas(page), before)
-    for key in ("0", "Tab", "ArrowLeft"):
-        page.keyboard.press(key)
-    expect(page.locator("#divider")).to_have_attribute("aria-valuenow", "45")
-
-    # A strength chosen during the estimate is applied when that ends.
-    page.get_by_label("Strength").press("ArrowRight")
-    estimator.finish.set()
-    expect(page.locator("#verdict")).to_have_text("Blur removed")
-    assert [call["strength"] for call in estimator.calls] == [1, 1, 1.1]
-
-    button(page, "Select region").press("Enter")
-    width, height, x, y = map(int, re.findall(r"\d+", page.inner_text("#region-facts")))
-    with page.expect_request(re.compile("/estimate")) as sent:
-        for key in ("ArrowLeft", "Shift+ArrowRight", "Enter"):
-            page.keyboard.press(key)
-    region = map(int, re.findall(r"region=(\d+)", sent.value.url))
-    assert tuple(region) == (x - 5, y, width + 5, height)
-
-
-def test_bad_files_get_a_message_and_names_stay_text(page, estimator):
-    estimator.finish.set()
-    name = "<b id=bold>x<b>.tif"
-    page.evaluate(DROP, [name, list(b"words")])
-    expect(page.get_by_role("alert")).to_contain_text(name)
-    drop(page, blurry_photo()[:4, :4, 0])
-    expect(page.locator("#verdict")).to_have_text("That did not work")
-    expect(page.get_by_role("alert")).to_contain_text("8")
-    drop(page, blurry_photo(), name)
-    expect(page.locator("#verdict")).to_have_text("Blur removed")
-    expect(page.locator("#name")).to_have_text(name)
-    expect(page.locator("#problem")).to_be_hidden()
-    expect(page.locator("#bold")).to_have_count(0)
-
-
-def test_each_page_of_a_stack_can_be_seen(page, estimator):
-    estimator.finish.set()
-    stack = np.moveaxis(blurry_photo(32, 40), -1, 0)[:2]
-    drop(page, stack)
-    expect(page.locator("#verdict")).to_have_text("Blur removed")
-    button(page, "100%").click()
-    with page.expect_response(re.compile("/tile.*page=1")):
-        page.get_by_label("Page").press("ArrowUp")
-    np.testing.assert_allclose(canvas(page)[:, :20, 0], stack[1, :, :20] / 257, atol=0.51)
-
-
-def test_leaving_the_page_stops_its_job(page, estimator):
-    drop(page, blurry_photo())
-    expect(page.locator("#step")).to_have_text("Fitting")
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.reload()
-    assert estimator.left.wait(PATIENCE)
-
-
-def test_no_kernel_is_shown_where_none_was_applied(page, monkeypatch):
+def test_a_new_strength_keeps_the_whole_blur_and_the_first_comes_back(tab, estimator, monkeypatch):
+    """The library's own estimate, by the method and from the region that were chosen."""
+    photo = leaves((80, 192))
+    photo[:, 96:] = blurred(photo, hook())[:, 96:]
+    photo = (photo * 65535).astype(np.uint16)
+    tab.open(photo)
     monkeypatch.setattr(work, "deblur", unblur.deblur)
-    drop(page, blurry_photo(32, 40))  # too small to search
-    expect(page.locator("#verdict")).to_have_text("Not sure about this one")
-    expect(page.locator("#kernel-facts")).to_have_text("None has been applied.")
-    expect(page.locator("#kernel")).to_be_hidden()
+    tab.page.get_by_label("Quality").select_option("Fastest")
+    tab.press("Select region")
+    tab.drag((48, 0), (96, 40))
+    tab.press("Use this region")
+    expect(tab["origin"]).to_have_text("Quality: Fastest, from 96 \u00d7 80 px at 96, 0.")
+    tab.says("Blur removed")
+    first = tab.result()
+    tab.set_strength(1.1)
+    change = np.std(tab.result() - first.astype(float))
+    assert 0 < change < 0.1 * np.std(first - photo.astype(float))
+    tab.set_strength(1)
+    np.testing.assert_array_equal(tab.result(), first)
+
+
+def test_a_saved_blur_is_all_of_the_blur(tab, estimator, monkeypatch):
+    """A kernel alone would leave out this one's tone curve."""
+    estimator.real = True
+    tab["method"].select_option("fast")
+    tab.open()
+    tab.page.get_by_text("Expert").click()
+    tab["tone"].select_option("power")
+    tab["gamma"].fill("3")
+    tab.press("Estimate again")
+    expect(tab["results"].locator("option")).to_have_count(2)
+    first, blur = tab.result(), tab.download("Save blur").path().read_bytes()
+    kernel = np.load(tab.download("Save the kernel as .npy").path())
+    np.testing.assert_allclose(kernel, KERNEL, atol=1e-6)
+    expect(tab["kernel-saved"]).to_contain_text("leaves out the tone curve")
+    with Tab.opened(tab.page.context, tab.page.url) as other:
+        other.open()
+        assert not np.array_equal(other.result(), first)
+        other.load_blur("saved.npz", blur)
+        expect(other["origin"]).to_have_text("From saved.npz.")
+        np.testing.assert_array_equal(other.result(), first)
+
+
+def test_download_waits_for_a_new_strength_and_saved_is_said_of_one_result(tab):
+    tab.open()
+    tab.download()
+    expect(tab["saved"]).to_have_text("Saved at full size.")
+    arrival, release = tab.hold("/adjust")
+    tab.set_strength(2)
+    arrival()
+    assert tab.button("Download").is_disabled()
+    tab.button("Download").click(force=True)
+    assert tab["saved"].inner_text() == ""
+    downloads = []
+    tab.page.on("download", lambda download: downloads.append(download))
+    release()
+    expect(tab.button("Download")).to_be_enabled()
+    assert tab["saved"].inner_text() == ""
+    np.testing.assert_array_equal(tab.result(), darkened(blurry_photo(), 2))
+    assert len(downloads) == 1
+
+    with tab.failing("/adjust"):
+        tab.set_strength(3)
+        expect(tab["problem"]).to_contain_text("did not answer")
+        expect(tab["strength-value"]).to_have_text("2.0")
+
+
+def test_strength_0_is_the_original_and_can_be_left(tab):
+    tab.open()
+    tab.set_strength(0)
+    tab.says("The original")
+    expect(tab["after-label"]).to_have_text("Unchanged")
+    tab.set_strength(0.5)
+    tab.says("Blur removed")
+
+
+def test_a_photo_is_refused_as_a_kernel_and_the_result_stays(tab, estimator):
+    tab.open()
+    estimator.real = True
+    photo = Image.fromarray((blurry_photo(48, 48) >> 8).astype(np.uint8))
+    tab.load_blur("holiday.png", saved(lambda file, _: photo.save(file, "png"), None))
+    expect(tab["problem"]).to_contain_text(re.compile("photo|picture"))
+    np.testing.assert_array_equal(tab.result(), darkened(blurry_photo()))
+    expect(tab["history"]).to_be_hidden()
+
+
+def test_a_dim_picture_is_said_to_be_stretched_and_its_jpeg_is_too(tab):
+    dim = blurry_photo() >> 8
+    tab.open(dim)
+    expect(tab["notes"]).to_contain_text("Shown stretched")
+    np.testing.assert_array_equal(tab.result(), darkened(dim))
+    tab["format"].select_option("jpeg")
+    assert 60 < np.mean(Image.open(tab.download().path())) < 180
+    expect(tab["saved"]).to_contain_text("stretched as on the screen")
+
+
+def test_earlier_results_and_photos_can_be_gone_back_to(tab, estimator):
+    tab.open()
+    tab.set_strength(2)
+    expect(tab.button("Download")).to_be_enabled()
+    estimator.verdicts = ["uncertain"]
+    tab.press("Estimate again")
+    tab.says("Not sure about this one")
+    tab.press("Back to the restored one")
+    tab.says("Blur removed")
+    expect(tab["strength-value"]).to_have_text("2.0")
+
+    tab.open(blurry_photo(32, 40), "second.tif")
+    tab.page.get_by_label("Open photos").select_option("photo.tif")
+    np.testing.assert_array_equal(tab.result(), darkened(blurry_photo(), 2))
+    tab.page.get_by_label("Results").select_option(index=1)
+    tab.says("Not sure about this one")
+    tab.press("Remove result")
+    expect(tab["history"]).to_be_hidden()
+
+    questions = []
+    tab.page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    tab.press("Close photo")  # saved, so it goes unasked
+    expect(tab["name"]).to_have_text("second.tif")
+    tab.press("Close photo")
+    assert questions == ["Close second.tif, and lose the work that is not saved?"]
+    tab.download()
+
+
+def test_other_tabs_never_cost_this_one_its_result(tab):
+    tab.open()
+    with Tab.opened(tab.page.context, tab.page.url) as other:
+        for count in range(5):
+            other.open(blurry_photo(16, 16), f"{count}.tif")
+    np.testing.assert_array_equal(tab.result(), darkened(blurry_photo()))
+
+
+def test_a_failed_poll_is_tried_again_and_a_lost_job_is_said_to_be_gone(tab, estimator, host):
+    estimator.finish.clear()
+    tab.drop()
+    expect(tab["step"]).to_have_text("Fitting")
+    with tab.failing(STATE):
+        tab.says("No answer from unblur")
+        expect(tab["progress"]).to_be_hidden()
+    tab.says("Removing the blur")
+
+    host.stop()
+    host.start()
+    tab.says("This photo is gone")
+    expect(tab["message"]).to_contain_text("its job")
+    estimator.finish.set()
+    tab.press("Open it again")
+    tab.says("Blur removed")
+    expect(tab["photos"]).to_be_hidden()
+
+
+def test_a_failed_tile_leaves_a_gap_and_is_fetched_again(tab):
+    tab.open()
+    tab.press("100%")
+    tab.canvas()
+    with tab.failing("/tile"):
+        with tab.page.expect_event("requestfailed"):
+            tab.set_strength(2)
+        expect(tab["after-label"]).to_have_text("Loading…")
+        assert tab.canvas(complete=False).shape[1] == 48
+    after = darkened(blurry_photo(), 2)[:, 48:]
+    np.testing.assert_allclose(tab.canvas()[:, 48:], after / 257, atol=0.51)
+    expect(tab["after-label"]).to_have_text("After")
+
+
+def test_quality_is_chosen_first_and_progress_never_runs_backward(tab, estimator):
+    expect(tab.page.get_by_label("Quality")).to_have_value(DEFAULT_METHOD)
+    tab.page.get_by_label("Quality").select_option("Best quality")
+    estimator.finish.clear()
+    tab.drop()
+    expect(tab["step"]).to_have_text("Fitting")
+    assert [call["method"] for call in estimator.calls] == ["fast", "debid"]
+    # The preview has run to its end, and the estimate a tenth of its way.
+    share = work.PREVIEW_SHARE
+    assert float(tab["progress"].get_attribute("value")) == pytest.approx(share + (1 - share) / 10)
+
+
+def test_an_unsure_or_sharp_verdict_offers_next_steps_that_the_page_has(tab, estimator):
+    estimator.verdicts = ["uncertain", "uncertain", "sharp"]
+    tab.open(verdict="Not sure about this one")
+    expect(tab["kernel-facts"]).to_have_text("None has been applied.")
+    tab.press("Try Best quality")
+    expect(tab["origin"]).to_have_text("Quality: Best quality.")
+    expect(tab.button("Try Best quality")).to_be_hidden()
+
+    tab.press("Set a kernel size")
+    tab.page.keyboard.type("21")
+    tab.page.get_by_label("Tone curve").select_option("PQ")
+    tab.press("Estimate again")
+    tab.says("Already sharp")
+    assert [estimator.calls[-1][name] for name in ("kernel_size", "gamma")] == [21, "pq"]
+    tab.press("Type the blur")
+    expect(tab["shape"]).to_be_focused()
+    tab.press("Mark a part")
+    expect(tab.button("Brush")).to_be_visible()
+
+
+def test_a_stack_is_counted_and_summed_up_and_each_page_can_be_seen(tab, estimator):
+    estimator.verdicts = ["deblurred", "sharp"]
+    stack = np.moveaxis(blurry_photo(32, 40), -1, 0)[:2]
+    tab.open(stack)
+    expect(tab["page-count"]).to_have_text("of 2")
+    expect(tab["summary"]).to_have_text("2 pages: 1 restored, 1 already sharp.")
+    tab.press("100%")
+    tab.page.get_by_label("Page").press("ArrowUp")
+    tab.says("Already sharp")
+    np.testing.assert_allclose(tab.canvas()[..., 0], stack[1] / 257, atol=0.51)
+
+
+def test_a_stack_and_its_psf_go_to_one_function_at_each_strength(tab, monkeypatch):
+    psf = saved(np.save, np.ones((3, 5, 7)))
+
+    def deblur_volume(picture, path, strength, **options):
+        assert path.read_bytes() == psf
+        blur = unblur.Uniform.of(np.load(path) / 105)
+        pages = [darkened(page, 2 * strength) for page in picture.pages]
+        return [unblur.Result(page, blur, "deblurred", "In 3-D.") for page in pages]
+
+    monkeypatch.setattr(work, "deblur_with_file", deblur_volume)
+    stack = np.moveaxis(blurry_photo(32, 40), -1, 0)[:2]
+    tab.open(stack)
+    tab.load_blur("psf.npy", psf)
+    expect(tab["kernel-facts"]).to_contain_text("7 \u00d7 5 \u00d7 3")
+    tab.set_strength(1.5)
+    np.testing.assert_array_equal(tab.result(), darkened(stack, 3))
+
+
+def test_what_a_file_holds_besides_is_noted(tab):
+    plane = blurry_photo(32, 40)[..., 0]
+    file = io.BytesIO()
+    fits.HDUList([fits.PrimaryHDU(plane), fits.ImageHDU(plane, name="MASK")]).writeto(file)
+    tab.open(file.getvalue(), "sky.fits")
+    expect(tab["notes"]).to_contain_text("not deblurred")
+
+
+def test_bad_files_get_a_message_and_names_stay_text(tab, estimator, tmp_path):
+    session = tab.page.context.new_cdp_session(tab.page)
+    dragged = {"items": [], "files": [str(tmp_path)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 99, "y": 99, "data": dragged})
+    expect(tab["problem"]).to_contain_text("is a folder")
+
+    name = "<b id=bold>x<b>.tif"
+    tab.drop(b"words", name)
+    expect(tab.page.get_by_role("alert")).to_contain_text(name)
+    estimator.real = True
+    tab.open(blurry_photo()[:4, :4, 0], verdict="That did not work")
+    expect(tab.page.get_by_role("alert")).to_contain_text("8")
+    estimator.real = False
+    tab.open(name=name)
+    expect(tab["problem"]).to_be_hidden()
+    expect(tab["bold"]).to_have_count(0)
+
+
+def test_leaving_the_page_asks_first_and_stops_its_job(tab, estimator):
+    estimator.finish.clear()
+    tab.drop()
+    expect(tab["step"]).to_have_text("Fitting")
+    tab.press("Fit")  # a browser asks only where the user has done something
+    questions = []
+    tab.page.on("dialog", lambda dialog: (questions.append(dialog.type), dialog.accept()))
+    tab.page.reload()
+    assert estimator.left.wait(PATIENCE)
+    assert questions == ["beforeunload"]

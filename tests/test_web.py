@@ -1,12 +1,10 @@
 """The server's API and guards, without a browser."""
 
+# ruff: noqa: F401, F811  (fixtures are imported)
+
 import io
 import json
-import re
-import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import time
 
@@ -14,10 +12,12 @@ import httpx
 import numpy as np
 import pytest
 import tifffile
+from astropy.io import fits
 from PIL import Image, ImageCms
-from web_support import KERNEL, PATIENCE, Estimator, blurry_photo, serving
+from web_support import KERNEL, PATIENCE, blurry_photo, darkened, estimator, saved, serving, tiff
 
 import unblur
+from unblur import files
 from unblur.cli.serve import serve
 from unblur.web import jobs, routes, work
 
@@ -25,28 +25,16 @@ from unblur.web import jobs, routes, work
 @pytest.fixture
 def client(tmp_path, monkeypatch):
     with (
-        serving() as address,
-        httpx.Client(base_url=address, timeout=PATIENCE, trust_env=False) as client,
+        serving() as host,
+        httpx.Client(base_url=host.address, timeout=PATIENCE, trust_env=False) as client,
     ):
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
         yield client
-        assert not list(tmp_path.glob("unblur*")), "a temporary file outlived its request"
-
-
-@pytest.fixture
-def estimator(monkeypatch):
-    monkeypatch.setattr(work, "deblur", estimator := Estimator())
-    return estimator
-
-
-def saved(save, array, **options):
-    file = io.BytesIO()
-    save(file, array, **options)
-    return file.getvalue()
+        assert not list(tmp_path.glob("*unblur*")), "a temporary file outlived its request"
 
 
 def upload(client, content=None, name="photo.tif"):
-    content = content or saved(tifffile.imwrite, blurry_photo())
+    content = content or tiff(blurry_photo())
     response = client.post("/api/photos", params={"name": name}, content=content)
     return f"/api/photos/{response.raise_for_status().json()['id']}"
 
@@ -59,27 +47,36 @@ def settled(client, photo):
     return state
 
 
-def load_kernel(client, photo, kernel=KERNEL, strength=1):
-    query = {"name": "k.npy", "strength": strength}
-    client.post(f"{photo}/kernel", params=query, content=saved(np.save, kernel)).raise_for_status()
+def restore(client, photo, **recipe):
+    client.post(f"{photo}/restore", json=recipe).raise_for_status()
     return settled(client, photo)
 
 
+def load_kernel(client, photo, kernel=KERNEL):
+    client.post(f"{photo}/blur?name=k.npy", content=saved(np.save, kernel)).raise_for_status()
+    return settled(client, photo)
+
+
+def download(client, photo, format="tiff", thing="result"):
+    version = client.get(photo).json()["results"][-1]["version"]
+    return client.get(f"{photo}/{thing}", params={"version": version, "format": format})
+
+
 def downloaded(client, photo):
-    return tifffile.imread(io.BytesIO(client.get(f"{photo}/result?format=tiff").content))
+    return tifffile.imread(io.BytesIO(download(client, photo).content))
 
 
 def test_the_download_is_what_the_library_returns_with_its_profile(client):
     icc = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    photo = upload(client, saved(tifffile.imwrite, blurry_photo(), iccprofile=icc))
-    client.post(f"{photo}/estimate?method=fast")
+    photo = upload(client, tiff(blurry_photo(), iccprofile=icc))
+    (result,) = restore(client, photo, method="fast")["results"]
     expected = unblur.deblur(blurry_photo(), method="fast", device="cpu")
-    assert settled(client, photo)["result"]["message"] == expected.message
+    assert result["message"] == expected.message
     np.testing.assert_array_equal(downloaded(client, photo), expected.image, strict=True)
-    assert icc in client.get(f"{photo}/result?format=tiff").content
-    kernel = np.load(io.BytesIO(client.get(f"{photo}/kernel").content))
+    assert icc in download(client, photo).content
+    kernel = np.load(io.BytesIO(download(client, photo, "npy", "blur").content))
     np.testing.assert_array_equal(kernel, expected.kernel)
-    losses = json.loads(client.get(f"{photo}/result?format=jpeg").headers["Unblur-Losses"])
+    losses = json.loads(download(client, photo, "jpeg").headers["Unblur-Losses"])
     assert any("8 bits" in loss for loss in losses)
 
 
@@ -87,54 +84,114 @@ def test_an_unchanged_jpeg_is_not_encoded_again(client):
     file = io.BytesIO()
     Image.fromarray((blurry_photo() >> 8).astype(np.uint8)).save(file, "jpeg")
     photo = upload(client, file.getvalue())
-    load_kernel(client, photo, strength=0)
-    assert client.get(f"{photo}/result?format=jpeg").content == file.getvalue()
+    number = load_kernel(client, photo)["results"][0]["number"]
+    client.post(f"{photo}/adjust", params={"number": number, "strength": 0})
+    settled(client, photo)
+    assert download(client, photo, "jpeg").content == file.getvalue()
 
 
 def test_every_page_of_a_stack_is_restored(client):
     stack = np.moveaxis(blurry_photo(32, 40), -1, 0)[:2]
-    photo = upload(client, saved(tifffile.imwrite, stack))
+    photo = upload(client, tiff(stack))
     load_kernel(client, photo)
     expected = [unblur.deblur(page, kernel=KERNEL, device="cpu").image for page in stack]
     np.testing.assert_array_equal(downloaded(client, photo), expected)
 
 
-def test_a_new_strength_reuses_the_kernel_and_its_gamma(client, estimator):
+def test_what_the_file_declares_goes_to_every_run(client, estimator, tmp_path):
+    plane = blurry_photo()[..., 0]
+    (tmp_path / "counts.tif").write_bytes(content := tiff(plane, ome=True))
+    photo = upload(client, content)
+    number = restore(client, photo)["results"][0]["number"]
+    client.post(f"{photo}/adjust", params={"number": number, "strength": 2})
+    settled(client, photo)
+    load_kernel(client, photo)
+    recording = files.read(tmp_path / "counts.tif").recording
+    assert recording.counts
+    assert [call["recording"] for call in estimator.calls] == [recording] * 4
+
+
+def test_a_replaced_result_is_never_sent_in_place_of_another(client, estimator):
     photo = upload(client)
-    client.post(f"{photo}/estimate?method=fast")
+    (first,) = restore(client, photo)["results"]
+    client.post(f"{photo}/adjust", params={"number": first["number"], "strength": 2})
     settled(client, photo)
-    client.post(f"{photo}/restore?strength=2")
-    settled(client, photo)
-    _, again = estimator.calls
-    assert (again["kernel"].gamma, again["strength"]) == (1, 2)
-    np.testing.assert_allclose(again["kernel"].kernel, KERNEL, atol=1e-6)
+    assert client.get(f"{photo}/result?format=tiff&version={first['version']}").status_code == 404
 
 
 def test_cancel_stops_the_work_and_keeps_the_last_result(client, estimator):
     photo = upload(client)
-    earlier = load_kernel(client, photo, KERNEL.T)["result"]
-    client.post(f"{photo}/estimate?method=debid")
+    earlier = load_kernel(client, photo)["results"]
+    estimator.finish.clear()
+    client.post(f"{photo}/restore", json={})
     assert estimator.started.wait(PATIENCE)
-    assert client.get(photo).json()["result"]["preview"]
+    assert client.get(photo).json()["preview"]
     client.post(f"{photo}/cancel")
     assert estimator.left.wait(PATIENCE)
     state = client.get(photo).json()
-    assert (state["job"]["state"], state["result"]) == ("cancelled", earlier)
+    assert (state["job"]["state"], state["preview"], state["results"]) == (
+        "cancelled",
+        None,
+        earlier,
+    )
 
 
 def test_a_large_photo_is_previewed_round_the_region(client, estimator, monkeypatch):
     monkeypatch.setattr(work, "PREVIEW_PIXELS", 32 * 32)
     photo = upload(client)
-    client.post(f"{photo}/estimate", params={"method": "debid", "region": [76, 10, 20, 20]})
+    estimator.finish.clear()
+    client.post(f"{photo}/restore", json={"region": [76, 10, 20, 20]})
     assert estimator.started.wait(PATIENCE)
-    assert client.get(photo).json()["result"]["preview"] == [64, 4, 32, 32]
+    assert client.get(photo).json()["preview"]["box"] == [64, 4, 32, 32]
     assert [call["region"] for call in estimator.calls] == [(12, 6, 20, 20), (76, 10, 20, 20)]
-    assert client.get(f"{photo}/result?format=tiff").status_code == 409
+
+
+def test_a_typed_blur_shrinks_with_the_view_that_it_is_previewed_on(client, estimator):
+    photo = upload(client)
+    recipe = {"typed": {"shape": "line", "size": 9, "angle": 30}}
+    viewport = {"page": 0, "box": [10, 4, 200, 41], "block": 2}
+    client.post(f"{photo}/preview", json={"recipe": recipe, "viewport": viewport})
+    preview = settled(client, photo)["preview"]
+    assert (preview["box"], estimator.calls[0]["kernel"]) == ([10, 4, 86, 40], "line:4.5@30")
+    png = client.get(f"{photo}/preview?version={preview['version']}").content
+    binned = blurry_photo()[4:44, 10:].reshape(20, 2, 43, 2, 3).mean((1, 3))
+    np.testing.assert_allclose(Image.open(io.BytesIO(png)), darkened(binned) / 257, atol=0.51)
+
+
+@pytest.mark.parametrize(("block", "box"), [(1, [32, 16, 32, 32]), (2, [0, 0, 96, 63])])
+def test_a_typed_preview_is_a_little_coarser_or_else_smaller(
+    client, estimator, monkeypatch, block, box
+):
+    monkeypatch.setattr(work, "TYPED_PREVIEW_PIXELS", 32 * 32)
+    photo = upload(client)
+    recipe = {"typed": {"shape": "disc", "size": 9}}
+    viewport = {"page": 0, "box": [0, 0, 96, 64], "block": block}
+    client.post(f"{photo}/preview", json={"recipe": recipe, "viewport": viewport})
+    assert settled(client, photo)["preview"]["box"] == box
+
+
+def test_a_typed_blur_too_small_for_the_view_is_previewed_as_none(client):
+    photo = upload(client)
+    recipe = {"typed": {"shape": "disc", "size": 3}}
+    viewport = {"page": 0, "box": [0, 0, 96, 64], "block": 4}
+    client.post(f"{photo}/preview", json={"recipe": recipe, "viewport": viewport})
+    assert settled(client, photo)["preview"]["kernel"]["sides"] == [1, 1]
+
+
+def test_a_bayer_mosaic_is_noted_and_comes_back_whole_with_its_history(client, estimator):
+    mosaic = fits.PrimaryHDU(blurry_photo()[..., 0], fits.Header({"BAYERPAT": "RGGB"}))
+    mosaic.writeto(file := io.BytesIO())
+    opened = client.post("/api/photos?name=a.fits", content=file.getvalue()).json()
+    assert "Bayer" in opened["notes"][-1]
+    load_kernel(client, photo := f"/api/photos/{opened['id']}")
+    with fits.open(io.BytesIO(download(client, photo, "fits").content)) as (result,):
+        np.testing.assert_array_equal(result.data, darkened(blurry_photo()[..., 0]))
+        assert "blur k.npy, strength 1" in str(result.header["HISTORY"])
 
 
 def test_tiles_are_exact_at_full_zoom_and_halve_at_each_level(client):
     pixels = np.random.default_rng(0).integers(0, 256, (20, 601), np.uint8)
-    photo = upload(client, saved(tifffile.imwrite, pixels))
+    photo = upload(client, tiff(pixels))
     tile = f"{photo}/tile?version=0&page=0&row=0&level={{}}&column={{}}".format
     exact, halved = (Image.open(io.BytesIO(client.get(tile(n, 1 - n)).content)) for n in (0, 1))
     np.testing.assert_array_equal(exact, pixels[:, 512:])
@@ -173,14 +230,14 @@ def test_a_name_is_never_a_path(client, tmp_path, name):
     assert (tmp_path / "kept.tif").read_text() == "kept"
 
 
-@pytest.mark.parametrize("content", [b"", b"words", saved(tifffile.imwrite, blurry_photo())[:900]])
-@pytest.mark.parametrize("as_kernel", [False, True])
-def test_a_bad_upload_is_refused_by_its_own_name(client, tmp_path, content, as_kernel):
-    target = f"{upload(client)}/kernel" if as_kernel else "/api/photos"
-    response = client.post(target, params={"name": "holiday.tif"}, content=content)
-    assert response.status_code == 400
-    assert "holiday.tif" in response.text
-    assert str(tmp_path) not in response.text
+@pytest.mark.parametrize("content", [b"", b"words", tiff(blurry_photo())[:900]])
+def test_a_bad_upload_is_refused_by_its_own_name(client, tmp_path, content):
+    refusal = client.post("/api/photos?name=holiday.tif", content=content)
+    assert refusal.status_code == 400
+    client.post(f"{(photo := upload(client))}/blur?name=holiday.tif", content=content)
+    for message in (refusal.text, settled(client, photo)["job"]["error"]):
+        assert "holiday.tif" in message
+        assert str(tmp_path) not in message
 
 
 @pytest.mark.parametrize("declared", [True, False])
@@ -190,27 +247,21 @@ def test_an_upload_over_the_limit_is_refused(client, monkeypatch, declared):
     assert client.post("/api/photos?name=a", content=content).status_code == 413
 
 
-def test_jobs_and_photos_are_limited_and_busy_photos_are_kept(client, estimator):
-    *busy, idle = [upload(client) for _ in range(jobs.MAX_JOBS + 1)]
-    answers = [client.post(f"{photo}/estimate?method=debid") for photo in [*busy, idle]]
-    assert [answer.status_code for answer in answers] == [200] * jobs.MAX_JOBS + [429]
-    newest = upload(client)
-    assert [client.get(photo).status_code for photo in (busy[0], idle)] == [200, 404]
-    client.delete(busy[0])
-    assert client.post(f"{newest}/estimate?method=debid").status_code == 200
-
-
-def test_a_failed_job_says_why_and_the_next_one_runs(client, monkeypatch):
-    def exhausted(*arguments, **options):
-        raise MemoryError("no room")
-
+def test_when_memory_is_full_more_is_refused_and_nothing_is_dropped(client, estimator, monkeypatch):
+    monkeypatch.setattr(jobs, "MAX_HELD", 2.5 * blurry_photo().nbytes)
     photo = upload(client)
-    client.post(f"{photo}/estimate?method=magic")
-    assert "magic" in settled(client, photo)["job"]["error"]
-    assert client.post(f"{photo}/estimate?method=fast&strength=nan").status_code == 422
-    with monkeypatch.context() as patch:
-        patch.setattr(work, "deblur", exhausted)
-        assert "no room" in load_kernel(client, photo)["job"]["error"]
+    (result,) = restore(client, photo)["results"]
+    assert client.post(f"{photo}/restore", json={}).status_code == 507
+    assert client.post("/api/photos?name=a", content=tiff(blurry_photo())).status_code == 507
+    assert download(client, photo).status_code == 200
+    client.delete(f"{photo}/result?number={result['number']}")
+    upload(client)
+
+
+def test_a_failed_job_says_why_and_the_next_one_runs(client):
+    photo = upload(client)
+    assert "magic" in restore(client, photo, method="magic")["job"]["error"]
+    assert client.post(f"{photo}/restore", json={"strength": "nan"}).status_code == 422
     assert load_kernel(client, photo)["job"]["state"] == "done"
 
 
@@ -219,16 +270,3 @@ def test_a_port_in_use_is_explained():
         port = taken.getsockname()[1]
         with pytest.raises(unblur.InputError, match=f"port {port} is in use"):
             serve(port, browser=False)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_the_command_serves_on_loopback_and_stops_quietly():
-    command = [sys.executable, "-m", "unblur", "serve", "--no-browser"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            address = re.search(r"http://127\.0\.0\.1:\d+/", server.stderr.readline())[0]
-            assert "Drop a blurry" in httpx.get(address, timeout=PATIENCE, trust_env=False).text
-            server.send_signal(signal.SIGTERM)
-            assert server.communicate(timeout=PATIENCE)[1] == ""
-        finally:
-            server.kill()

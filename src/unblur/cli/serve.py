@@ -29,6 +29,7 @@ def serve(
         import uvicorn
 
         from unblur.web.app import create_app
+        from unblur.web.scratch import swept_temporary_folder
     except ModuleNotFoundError as error:
         raise InputError(f"the page needs {error.name}: pip install 'unblur[web]'") from error
 
@@ -43,4 +44,5 @@ def serve(
     if browser:
         # Some browsers do not return until they are closed.
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-    server.run([listener])
+    with swept_temporary_folder():
+        server.run([listener])

@@ -21,16 +21,16 @@ from unblur.web.routes import Server, router
 def create_app(device: str = "auto", max_pixels: int = MAX_PIXELS) -> FastAPI:
     """The page and its API. Serve it on loopback only: it has no log-in."""
     resolve_device(device)
-    desk = Desk()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        desk = Desk(device)
+        app.state.server = Server(desk, max_pixels)
         yield
         desk.close()
 
     # FastAPI's own documentation pages would load scripts from outside.
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.state.server = Server(desk, device, max_pixels)
     app.add_middleware(Guard)
     app.include_router(router)
     mimetypes.add_type("text/javascript", ".js")  # Windows's registry may say text/plain
@@ -48,5 +48,6 @@ async def _explain(request: Request, error: Exception) -> PlainTextResponse:
             return PlainTextResponse(str(error), 400)
         case RequestValidationError():
             first = error.errors()[0]
-            return PlainTextResponse(f"{first['loc'][1]}: {first['msg']}", 422)
+            field = ".".join(map(str, first["loc"][1:]))
+            return PlainTextResponse(f"{field}: {first['msg']}", 422)
     return PlainTextResponse(f"unblur failed: {error!r}", 500)

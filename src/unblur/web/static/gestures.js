@@ -12,34 +12,35 @@ function onStage(event) {
   return [event.clientX - left, event.clientY - top];
 }
 
-export function connectGestures(viewer, region) {
-  connectPointers(viewer, region);
+export function connectGestures(viewer, marker) {
+  connectPointers(viewer, marker);
   connectZoom(viewer);
   connectDivider(viewer);
 }
 
-function connectPointers(viewer, region) {
-  const canvas = $("canvas");
+function connectPointers(viewer, marker) {
+  const stage = $("stage");
   const pointers = new Map();
-  canvas.onpointerdown = (event) => {
-    if (event.button) return;
-    canvas.setPointerCapture(event.pointerId);
+  stage.onpointerdown = (event) => {
+    if (event.button || event.target === $("divider")) return;
+    event.target.setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, onStage(event));
-    if (region.selecting) region.begin(viewer.inPhoto(onStage(event)));
+    if (pointers.size === 1) marker.begin(viewer.inPhoto(onStage(event)), event.target);
+    else marker.abandon(); // a second finger means a pinch
   };
-  canvas.onpointermove = (event) => {
+  stage.onpointermove = (event) => {
     const [from, to] = [pointers.get(event.pointerId), onStage(event)];
     if (!from) return;
     pointers.set(event.pointerId, to);
     const other = [...pointers.values()].find((point) => point !== to);
     const reach = ([x, y]) => Math.hypot(x - other[0], y - other[1]) || 1;
-    if (region.selecting) region.drag(viewer.inPhoto(to));
+    if (marker.dragging) marker.drag(viewer.inPhoto(to));
     else if (other) viewer.zoomBy(reach(to) / reach(from), other);
     else viewer.pan(to[0] - from[0], to[1] - from[1]);
   };
-  canvas.onlostpointercapture = (event) => {
+  stage.onlostpointercapture = (event) => {
     pointers.delete(event.pointerId);
-    if (region.selecting) region.select(false);
+    marker.end();
   };
 }
 

@@ -2,6 +2,8 @@
 
 import { $ } from "./dom.js";
 
+export const ONE_AT_A_TIME = "Drop one photo at a time. For many, run: unblur FOLDER -o OUT/";
+
 export function onChosen(input, buttons, receive) {
   for (const button of buttons) $(button).onclick = () => $(input).click();
   $(input).onchange = () => {
@@ -26,8 +28,19 @@ export function onDropped(receive) {
   addEventListener("paste", ({ clipboardData: { files } }) => files.length && receive(...files));
 }
 
-export async function save(response, name) {
-  const href = URL.createObjectURL(await response.blob());
+/** A dropped folder looks like a file until it is read, and sending it fails like a lost server. */
+export async function checkReadable(file) {
+  const reader = file.stream().getReader();
+  try {
+    await reader.read();
+  } catch {
+    throw new Error(`“${file.name}” is a folder, or cannot be read. ${ONE_AT_A_TIME}`);
+  }
+  await reader.cancel();
+}
+
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

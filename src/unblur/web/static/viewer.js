@@ -1,11 +1,12 @@
 // The photo on the stage: zoom, pan, and the divider between before and after.
 
 import { $, clamp, say } from "./dom.js";
-import { Layer } from "./layer.js";
+import { Layer, Patch } from "./layer.js";
 
 const MARGIN = 16; // CSS pixels round a fitted photo
 const TAG_ROOM = 140; // CSS pixels that keep Before and After apart over a small photo
 const MOST_ZOOM = 32;
+const BLOCK_SLACK = 0.25; // down to 80%, a preview still has every pixel
 
 export class Viewer {
   /** The photo's corner on the stage, and the size of one of its pixels, in CSS pixels. */
@@ -14,14 +15,22 @@ export class Viewer {
   scale = 1;
   split = 0.5;
   #fitted = true;
-  #frames = new Map();
+  /** Called after the view has moved. */
+  onMove = () => {};
   #before = null;
   #after = null;
-  #former = null; // the last result, shown under the new one until that has arrived
+  #former = null; // the last result that was drawn whole, shown under the new one until that has arrived
+  #label = "";
   #scheduled = false;
 
   constructor() {
-    new ResizeObserver(() => (this.#fitted ? this.fit() : this.pan(0, 0))).observe($("stage"));
+    new ResizeObserver(() => this.refit()).observe($("stage"));
+  }
+
+  /** Follow a change in the stage's size. */
+  refit() {
+    if (this.#fitted) this.fit();
+    else this.pan(0, 0);
   }
 
   get width() {
@@ -32,24 +41,26 @@ export class Viewer {
     return $("stage").clientHeight;
   }
 
-  /** Show one page of a file, with its result of that version, or with none for version 0. */
-  show(photo, version) {
-    const layer = (version) => new Layer(photo, version, () => this.#redraw());
+  /** Show one page of a file, beside a result or a preview if there is one. */
+  show(photo, after, label) {
+    const redraw = () => this.#redraw();
+    if (photo === this.photo && after?.version === this.#after?.version && label === this.#label) return;
     const another = ["id", "width", "height"].some((fact) => photo[fact] !== this.photo?.[fact]);
-    if (photo !== this.photo) [this.photo, this.#before, this.#after] = [photo, layer(0), null];
-    if (version !== this.#after?.version) {
-      [this.#former, this.#after] = [this.#after, version ? layer(version) : null];
+    if (photo !== this.photo) [this.photo, this.#before, this.#after, this.#former] = [photo, new Layer(photo, 0, redraw), null, null];
+    if (!after) this.#after = this.#former = null;
+    else if (after.version !== this.#after?.version) {
+      this.#after = after.box ? new Patch(this.#before, after, redraw) : new Layer(photo, after.version, redraw);
     }
-    $("compare").hidden = !version;
+    this.#label = label;
+    $("compare").hidden = !after;
     if (another) this.fit();
-    this.#redraw();
+    redraw();
   }
 
-  /** Keep an element over the photo's [x, y, width, height], or hide it for null. */
-  frame(element, box) {
-    element.hidden = !box;
-    this.#frames.set(element, box);
-    this.#redraw();
+  /** The box of the photo that is in view, and how many of its pixels make one of the stage's. */
+  viewport() {
+    const [[x, y], [right, bottom]] = [this.inPhoto([0, 0]), this.inPhoto([this.width, this.height])];
+    return { box: [x, y, right - x, bottom - y], block: Math.max(1, Math.ceil(1 / this.scale - BLOCK_SLACK)) };
   }
 
   /** The place in the photo that is under a point of the stage. */
@@ -88,6 +99,7 @@ export class Viewer {
     const place = (wanted, spare) => (spare > 0 ? spare / 2 : clamp(wanted, spare, 0));
     this.x = place(this.x + right, this.width - this.photo.width * this.scale);
     this.y = place(this.y + down, this.height - this.photo.height * this.scale);
+    this.onMove();
     this.#redraw();
   }
 
@@ -123,9 +135,12 @@ export class Viewer {
     if (this.#after) {
       context.rect(Math.round(canvas.width * this.split), 0, canvas.width, canvas.height);
       context.clip();
-      this.#former?.draw(context, view);
-      if (this.#after.draw(context, view)) this.#former = null;
-      else complete = false;
+      context.clearRect(0, 0, canvas.width, canvas.height);
+      if (this.#former !== this.#after) this.#former?.draw(context, view);
+      const arrived = this.#after.draw(context, view);
+      if (arrived) this.#former = this.#after;
+      say("after-label", arrived ? this.#label : "Loading…");
+      complete &&= arrived;
     }
     canvas.ariaBusy = !complete;
   }
@@ -135,15 +150,7 @@ export class Viewer {
     $("divider").style.left = `${this.split * 100}%`;
     $("compare").style.setProperty("--top", `${Math.max(this.y, 0)}px`);
     $("compare").style.setProperty("--side", `${clamp(this.x, 0, this.width / 2 - TAG_ROOM)}px`);
-    for (const [element, box] of this.#frames) {
-      if (!box) continue;
-      const [x, y, width, height] = box.map((length) => length * this.scale);
-      Object.assign(element.style, {
-        left: `${this.x + x}px`,
-        top: `${this.y + y}px`,
-        width: `${width}px`,
-        height: `${height}px`,
-      });
-    }
+    const [width, height] = [this.photo.width * this.scale, this.photo.height * this.scale];
+    Object.assign($("overlay").style, { left: `${this.x}px`, top: `${this.y}px`, width: `${width}px`, height: `${height}px` });
   }
 }
