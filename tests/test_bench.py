@@ -19,6 +19,7 @@ from unblur.bench.synthetic import Camera, Subject, write_benchmark
 from unblur.bench.trial import Trial
 from unblur.bench.worker import Usage, Worker
 from unblur.blur.simulate import shake_kernel
+from unblur.blur.uniform import Uniform
 from unblur.cli.bench import app
 from unblur.files import Picture, read, write
 
@@ -39,7 +40,7 @@ def method(monkeypatch):
     state = SimpleNamespace(calls=[], before=lambda: None)
 
     def unchanged(image, **_):
-        return unblur.Result(image, np.ones((1, 1), np.float32), 1.0, "sharp", "")
+        return unblur.Result(image, Uniform.of(np.ones((1, 1))), "sharp", "")
 
     def call(_, function, images, **keywords):
         state.calls.append(SimpleNamespace(images=len(images), **keywords))

@@ -20,6 +20,7 @@ from scipy import ndimage
 import unblur
 from unblur import InputError, Progress, files
 from unblur.cli.settings import parse_settings
+from unblur.settings import DEFAULT_METHOD
 
 GIVEN = "--kernel k.npy --gamma 1"
 
@@ -33,7 +34,7 @@ def test_a_name_is_enough_and_the_result_lies_beside_it(command):
     assert status == 0
     assert error(pixels("photo_unblurred.png"), sharp()) < error(blurry(), sharp())
     expected = {"input": "photo.png", "output": "photo_unblurred.png", "status": "deblurred"}
-    assert record.items() >= (expected | {"method": "debid"}).items()
+    assert record.items() >= (expected | {"method": DEFAULT_METHOD}).items()
     assert record["seconds"] > 0
     assert record["message"] in lines[-1]
 
@@ -49,13 +50,13 @@ def test_the_command_gives_the_librarys_result_and_kernel(command):
 
 
 def test_a_report_spells_an_empty_setting_as_the_command_does(command):
-    assert command(f"photo.png {GIVEN} --report r.html").status == 0
+    assert command(f"photo.png {GIVEN} --method debid --report r.html").status == 0
     assert "<dt>set checkpoint<dd>none" in Path("r.html").read_text("utf-8")
 
 
 def test_a_folder_takes_the_inputs_name(command):
     assert command(f"photo.png {GIVEN} -o out/ --save-kernel out/ --report out/").status == 0
-    assert tree("out") == ["photo.html", "photo.npy", "photo.png"]
+    assert tree("out") == ["photo.html", "photo.npy", "photo.npz", "photo.png"]
     assert "SHA-256" in Path("out/photo.html").read_text("utf-8")
 
 
@@ -178,6 +179,8 @@ def test_a_note_is_shown_once(command, monkeypatch):
         ("photo.png -o out.xyz", 2, ".png"),
         ("photo.png --save-kernel k.txt", 2, ".npy"),
         ("photo.png --kernel missing.npy", 2, "missing.npy"),
+        ("photo.png --kernel missing.npz", 2, "missing.npz"),
+        ("photo.png --kernel disc:wide", 2, "disc:DIAMETER"),
         ("photo.png --device cuda:99", 2, "cuda:99"),
         ("photo.png --method best", 2, "ensemble"),
         ("photo.png --region 1,2,3", 2, "X,Y,W,H"),
@@ -257,8 +260,9 @@ def test_all_that_is_made_from_a_private_picture_is_private(command, strength):
 
 def test_no_picture_passes_through_the_temporary_folder(command, monkeypatch):
     unblur.deblur(blurry(), kernel=KERNEL)  # PyTorch may look for it as it loads
-    monkeypatch.setattr("tempfile.tempdir", "no such folder")
-    assert command(f"photo.png {GIVEN} -o out.jpg --report out.html").status == 0
+    with monkeypatch.context() as patch:
+        patch.setattr("tempfile.tempdir", "no such folder")
+        assert command(f"photo.png {GIVEN} -o out.jpg --report out.html").status == 0
 
 
 def test_on_windows_wildcards_are_expanded(command, monkeypatch):

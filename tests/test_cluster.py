@@ -49,7 +49,7 @@ def test_a_cluster_that_loses_a_worker_matches_a_local_run(command, tmp_path, mo
 
         monkeypatch.setattr(Display, "receipt", show_and_kill)
         status, records, _ = command(f"in {GIVEN} --json -o out --scheduler {address}")
-        assert (status, workers[0].wait() != 0) == (0, True)
+        assert (status, workers[0].wait(10) != 0) == (0, True)
     assert sorted(record["output"] for record in records) == [f"out/{n}" for n in tree("in")]
     assert contents("out") == contents("local")
 

@@ -11,6 +11,9 @@ import pytest
 from PIL import Image, ImageCms
 
 from unblur import Hypothesis, Result, __version__, files
+from unblur.blur.model import Trust
+from unblur.blur.tone import ToneCurve
+from unblur.blur.uniform import Uniform
 from unblur.report import Entry, Run, write_index, write_report
 from unblur.report.display import Look, encode, show_kernel, shrunk
 from unblur.report.picture import detail_regions
@@ -47,10 +50,8 @@ def report_of(folder, picture, message="Removed a blur.", status="deblurred"):
     source = folder / "photo.tif"
     source.write_bytes(b"the input")
     guesses = (Hypothesis(KERNEL, 0.125, True), Hypothesis(KERNEL.T, 0.875, False))
-    results = [
-        Result(255 - page, KERNEL, 2.2, status, message, (1, 2, 30, 40), guesses)
-        for page in picture.pages
-    ]
+    blur = Uniform.of(KERNEL, curve=ToneCurve(2.2), trust=Trust(region=(1, 2, 30, 40)))
+    results = [Result(255 - page, blur, status, message, guesses) for page in picture.pages]
     run = Run(source, folder / "out.tif", {"method": "fast", "seed": 7, "steps": None}, 1.5)
     write_report(folder / "report.html", picture, results, run)
     return Document(folder / "report.html")
@@ -68,7 +69,13 @@ def test_a_report_has_what_is_needed_to_judge_and_repeat_the_run(tmp_path):
     assert len(pictures) == 2 + 2 + 1 + 2
     np.testing.assert_array_equal(pictures[2], page)
     np.testing.assert_array_equal(pictures[3], 255 - page)
-    np.testing.assert_array_equal(np.load(embedded(*report.all("a", "href"))), KERNEL)
+    assert report.all("a", "download") == ["blur.npz", "kernel.npy"]
+    whole, kernel = map(embedded, report.all("a", "href"))
+    np.testing.assert_array_equal(np.load(kernel), KERNEL)
+    (tmp_path / "blur.npz").write_bytes(whole.getvalue())
+    (blur,) = files.read_blurs(tmp_path / "blur.npz")
+    np.testing.assert_array_equal(blur.kernel, KERNEL)
+    assert (blur.curve.gamma, blur.trust.region) == (2.2, (1, 2, 30, 40))
 
 
 @pytest.mark.parametrize("status", ["deblurred", "sharp", "uncertain"])

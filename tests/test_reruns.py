@@ -166,7 +166,7 @@ def test_the_index_links_no_other_pictures_result_and_no_stale_report(run):
     run("--report i.html")
     assert rows()[1] == ("b.png", "failed", None, None)
     run("--overwrite --strength 2")
-    assert "i_pages/a.html exists" in run("--strength 2 --report i_pages/../i.html")["a.png"]
+    assert "i_pages/a.html exists" in run("--strength 2 --report i.html")["a.png"]
     assert rows()[0] == ("a.png", "failed", None, None)
 
 

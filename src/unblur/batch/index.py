@@ -73,7 +73,4 @@ def _is_continued(earlier: list[Entry], batch: Batch) -> bool:
     """Whether an index links a result that this batch keeps, or none that is still there."""
     outputs = (entry.output for entry in earlier if entry.output and not is_empty(entry.output))
     linked = {identity(output) for output in outputs} - {None}
-    kept = [receipt.item for receipt in batch.settled if receipt.status == "skipped"]
-    if not batch.guard.overwrite:
-        kept += batch.pending  # one whose result exists lacks only its kernel or report
-    return not linked or any(identity(item.output) in linked for item in kept)
+    return not linked or any(identity(output) in linked for output in batch.kept)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from unblur.disk import identity
-from unblur.files.formats import is_picture_name
+from unblur.files.formats import is_picture_name, split_name
 
 #: Ends the name of a result that lies beside its input.
 MARK = "_unblurred"
@@ -42,7 +42,7 @@ def _walk(root: Path, excluded: Collection[object]) -> Iterator[Found]:
     for folder, subfolders, names in os.walk(root, onerror=unreadable.append):
         subfolders[:] = sorted(name for name in subfolders if wanted(Path(folder, name)))
         for path in (Path(folder, name) for name in sorted(names)):
-            if is_picture_name(path) and not path.stem.endswith(MARK) and wanted(path):
+            if is_picture_name(path) and not split_name(path)[0].endswith(MARK) and wanted(path):
                 yield Found(path, path.relative_to(root))
     # A folder that cannot be listed becomes an input, so that it fails where it is seen.
     for path in (Path(error.filename) for error in unreadable):

@@ -13,11 +13,13 @@ from pathlib import Path, PurePath
 from unblur.batch.inputs import MARK, Found
 from unblur.disk import identity
 from unblur.errors import InputError
-from unblur.files.formats import default_format, format_named, is_picture_name
+from unblur.files.formats import default_format, format_named, is_picture_name, split_name
 from unblur.files.kernels import check_kernel_name
 
+#: Of the file that holds a whole blur.
+BLUR_SUFFIX = ".npz"
 #: What a folder of kernels gets for each input: the kernel alone, and the whole blur.
-KERNEL_SUFFIXES = (".npy",)
+KERNEL_SUFFIXES = (".npy", BLUR_SUFFIX)
 
 
 def name_outputs(
@@ -48,8 +50,22 @@ def name_kernels(
     if _is_folder(place, several and not (shared and names_a_file(place))):
         paths = _distinct(inputs, Path(place), [KERNEL_SUFFIXES[0]] * len(inputs))
         return [tuple(map(path.with_suffix, KERNEL_SUFFIXES)) for path in paths]
-    check_kernel_name(Path(place))
+    check_saved_kernel_name(Path(place))
     return [(Path(place),)] * len(inputs)
+
+
+def holds_whole_blur(path: Path) -> bool:
+    """Whether this name for ``--save-kernel`` asks for the whole blur, not just its kernel."""
+    return path.suffix.lower() == BLUR_SUFFIX
+
+
+def check_saved_kernel_name(path: Path, pages: int = 1) -> None:
+    """Refuse a name under which the blurs of so many pages cannot be saved."""
+    if not holds_whole_blur(path):
+        try:
+            check_kernel_name(path, pages)
+        except InputError as error:
+            raise InputError(f"{error} or {BLUR_SUFFIX}") from error
 
 
 def name_reports(
@@ -101,8 +117,9 @@ def _distinct(inputs: list[Found], folder: Path | None, endings: list[str]) -> l
         located = below_common_folder([Path(os.path.abspath(path)) for path, _ in inputs])
 
     def ended(name: Path, ending: str, full: bool) -> Path:
-        drop_suffix = not full or ending.endswith(name.suffix)
-        return name.with_name((name.stem if drop_suffix else name.name) + ending)
+        stem, suffix = split_name(name)
+        keep_suffix = full and not ending.endswith(suffix)
+        return name.with_name((name.name if keep_suffix else stem) + ending)
 
     choices: list[Callable[[int], Path]] = [
         lambda i: ended(short[i], endings[i], full=False),

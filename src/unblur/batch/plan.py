@@ -17,6 +17,7 @@ from unblur.batch.request import Request
 from unblur.batch.saving import is_empty
 from unblur.disk import WriteGuard
 from unblur.errors import InputError
+from unblur.files.formats import split_name
 
 UNCHECKED = "Its result exists, but is unchecked: nothing records what it was made from."
 
@@ -45,6 +46,8 @@ class Batch:
         Where the report of several goes.
     guard
         Protects every input of the call.
+    kept
+        The results of earlier runs that stand.
     """
 
     groups: list[Group]
@@ -52,6 +55,7 @@ class Batch:
     several: bool
     index: Path | None
     guard: WriteGuard
+    kept: list[Path]
 
     @property
     def pending(self) -> list[Item]:
@@ -89,13 +93,16 @@ def plan(given: Sequence[Path], places: Places, request: Request) -> Batch:
             settled.append(receipt)
             items[place] = replace(item, settled=True)
     groups = [tuple(items)] if request.shared_kernel else [(item,) for item in items]
-    return Batch(list(filter(unsettled, groups)), settled, several, index, guard)
+    kept = [item.output for item in items if item.output in current]
+    kept += [receipt.item.output for receipt in settled if receipt.unchecked]
+    return Batch(list(filter(unsettled, groups)), settled, several, index, guard, kept)
 
 
 def _earlier_results(inputs: list[Found]) -> set[Path]:
     """A second ``unblur *.jpg`` also names the results of the first."""
-    stems = {name_key(path.with_name(path.stem + MARK)) for path, _ in inputs}
-    return {path for path, _ in inputs if name_key(path.with_suffix("")) in stems}
+    stems = {path: name_key(path.parent / split_name(path)[0]) for path, _ in inputs}
+    marked = {stem + MARK for stem in stems.values()}
+    return {path for path, stem in stems.items() if stem in marked}
 
 
 def _check_names(item: Item, index: Path | None) -> None:

@@ -15,9 +15,7 @@ from typing import Any, Literal, TypeVar
 
 from unblur.files import MAX_PIXELS
 from unblur.result import Region
-from unblur.settings import METHODS, Settings
-
-DEFAULT_METHOD = "debid"
+from unblur.settings import DEFAULT_METHOD, METHODS, Settings
 
 #: The panels of ``--help``.
 BLUR_PANEL, MANY_PANEL, EXPERT_PANEL = "The blur", "Many pictures", "For experts"
@@ -25,6 +23,7 @@ MEGAPIXEL = 10**6
 #: The one setting that names a file to be written, not read, and does not shape the result.
 _CHECKPOINT = "checkpoint"
 
+Gamma = Literal["auto", "srgb", "pq", "hlg"] | float
 _Value = TypeVar("_Value")
 
 
@@ -87,8 +86,11 @@ class Request:
         BLUR_PANEL,
         parse=_kernel,
     )
-    gamma: float | Literal["auto"] = _option(
-        "auto", "About 2.2 for a camera's output, 1 for linear data.", "auto|G", BLUR_PANEL
+    gamma: Gamma = _option(
+        "auto",
+        "About 2.2 for a camera's output, 1 for linear data; or a curve: srgb, pq or hlg.",
+        "auto|G",
+        BLUR_PANEL,
     )
     shared_kernel: bool = _option(
         False, "All inputs and pages have the same blur.", panel=MANY_PANEL, for_deblur=False
@@ -129,6 +131,12 @@ class Request:
         map_paths(self.shaping(), found.append)
         return tuple(found)
 
+    def history(self) -> str:
+        """The options that were changed, as a result's header may hold them: without folders."""
+        default = Request(self.method).shaping() | {"method": None}
+        options = map_paths(self.shaping(), lambda path: path.name).items()
+        return ", ".join(f"{name} {value}" for name, value in options if value != default[name])
+
     def shown(self) -> dict[str, object]:
         """The options and the method's settings, by their names on the command line."""
         shown = {
@@ -164,5 +172,6 @@ def map_paths(value: Any, change: Callable[[Path], object]) -> Any:
     if isinstance(value, dict):
         return {name: map_paths(part, change) for name, part in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **map_paths(vars(value), change))
+        parts = {each.name: getattr(value, each.name) for each in fields(value)}
+        return replace(value, **map_paths(parts, change))
     return value

@@ -11,6 +11,7 @@ import numpy as np
 
 from unblur import __version__, files
 from unblur.batch.items import Group, Item, Receipt
+from unblur.batch.names import holds_whole_blur
 from unblur.batch.provenance import Ledger, Provenance, record_path
 from unblur.batch.request import Request
 from unblur.disk import WriteGuard, atomic, checksum, guarded, together
@@ -58,9 +59,15 @@ class Saver:
         """Return what the files leave out. The picture is first, so that it appears last."""
         notes = []
         if item.output in due:
-            notes += _write_picture(item, picture, [result.image for result in results])
+            notes += _write_picture(item, picture, [each.image for each in results], self._request)
         for path in filter(due.__contains__, item.kernel_outputs):
-            files.write_kernels(path, [result.kernel for result in results], picture)
+            _write_blur(path, picture, results[:1] if self._request.shared_kernel else results)
+        varies = any(result.blur.varies for result in results)
+        if varies and item.kernel_outputs and not any(map(holds_whole_blur, item.kernel_outputs)):
+            notes.append(
+                f"the blur varies over the frame, and {item.kernel_outputs[0].name} holds only its "
+                "kernel in the middle, which will not repeat this result; a .npz holds all of it"
+            )
         if item.report and item.report in due:
             run = Run(item.source, item.output, self._request.shown(), self.seconds)
             write_report(item.report, picture, results, run)
@@ -89,13 +96,25 @@ def is_empty(path: Path) -> bool:
     return os.path.isfile(path) and path.stat().st_size == 0  # noqa: PTH113 (no error for a bad name)
 
 
-def _write_picture(item: Item, picture: Picture, pages: list[Pixels]) -> list[str]:
+def _write_blur(path: Path, picture: Picture, results: Sequence[Result[Pixels]]) -> None:
+    if holds_whole_blur(path):
+        files.write_blurs(path, [result.blur for result in results])
+    else:
+        files.write_kernels(path, [result.kernel for result in results], picture)
+
+
+def _write_picture(
+    item: Item, picture: Picture, pages: list[Pixels], request: Request
+) -> list[str]:
     pairs = zip(pages, picture.pages, strict=True)
-    if item.format == picture.format and all(np.array_equal(*p, equal_nan=True) for p in pairs):
+    # A name that ends in .gz asks for packing, which a copy would lack.
+    alike = item.format == picture.format and item.output.suffix.lower() != ".gz"
+    if alike and picture.copyable and all(np.array_equal(*p, equal_nan=True) for p in pairs):
         with atomic(item.output) as draft:
             shutil.copyfile(item.source, draft)
         return []
-    return files.write(item.output, pages, picture, item.format)
+    history = [f"Deblurred by unblur {__version__}: {request.history()}"]
+    return files.write(item.output, pages, picture, item.format, history)
 
 
 def _verdict(results: Sequence[Result[Pixels]]) -> tuple[str, str]:

@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from unblur import files
-from unblur.batch.deblurring import deblur_pictures
+from unblur.batch.deblurring import deblur_pictures, keywords_for
 from unblur.batch.items import Group, Item, Receipt, failed, unsettled
+from unblur.batch.names import check_saved_kernel_name
 from unblur.batch.request import Request
 from unblur.batch.saving import Saver
 from unblur.disk import WriteGuard, check_writable, guarded
 from unblur.errors import Cancelled, InputError
 from unblur.files.access import check_format
-from unblur.files.kernels import check_kernel_name
-from unblur.files.picture import Picture
+from unblur.files.picture import Picture, counted_pixels
 from unblur.progress import Progress, Reporter
 
 #: The library's limit, checked here too so that one such picture does not fail a whole group.
@@ -49,7 +49,7 @@ def run(
     for item in group:
         with failing(item):
             pictures[item] = _load(item, request)
-            pixels += sum(page.shape[0] * page.shape[1] for page in pictures[item].pages)
+            pixels += sum(counted_pixels(page.shape) for page in pictures[item].pages)
         if pixels > request.max_pixels:
             return failed(group, "too many pixels to share a kernel: use a few, then --kernel")
 
@@ -69,7 +69,7 @@ def run(
 def _load(item: Item, request: Request) -> Picture:
     """Read an input, and refuse now whatever would otherwise fail after the long work."""
     picture = files.read(item.source, request.max_pixels)
-    x, y, width, height = request.region or (0, 0, 0, 0)
+    x, y, width, height = keywords_for(picture, request).get("region") or (0, 0, 0, 0)
     for rows, columns, _ in (page.shape for page in picture.pages):
         if min(rows, columns) < _SMALLEST_SIDE:
             raise InputError(
@@ -83,7 +83,7 @@ def _load(item: Item, request: Request) -> Picture:
             check_writable(target)
     if not (request.shared_kernel or request.kernel):
         for path in item.kernel_outputs:
-            check_kernel_name(path, len(picture.pages))
+            check_saved_kernel_name(path, len(picture.pages))
     return picture
 
 

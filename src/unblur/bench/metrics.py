@@ -15,6 +15,7 @@ from unblur.api.arrays import MOST_CHANNELS, as_numpy
 from unblur.bench.cases import BORDER
 from unblur.blur.convolution import fast_shape, plane_shape
 from unblur.blur.kernels import on_canvas, overlap, shifted
+from unblur.blur.model import Blur
 from unblur.errors import InputError
 from unblur.papers.ssim import WINDOW_RADIUS, ssim
 from unblur.result import Result
@@ -100,8 +101,8 @@ def as_picture(given: Any) -> NDArray[Any]:
 
 
 def as_kernel(given: Any) -> NDArray[Any]:
-    """(height, width) from a `Result`, an array or a tensor, which may be (1, 1, height, width)."""
-    kernel = as_numpy(given.kernel if isinstance(given, Result) else given)
+    """(height, width) from a `Result`, a `Blur`, or an array or tensor such as (1, 1, h, w)."""
+    kernel = as_numpy(given.kernel if isinstance(given, Result | Blur) else given)
     while kernel.ndim > 2 and len(kernel) == 1:
         kernel = kernel[0]
     return kernel

@@ -9,7 +9,7 @@ from typing import Any
 from unblur.bench.cases import Case
 from unblur.bench.metrics import score_kernel, score_picture
 from unblur.errors import InputError
-from unblur.files import read, read_kernel
+from unblur.files import is_blur_file, read, read_blurs, read_kernel
 from unblur.files.formats import is_picture_name
 from unblur.files.picture import Pixels
 
@@ -37,7 +37,11 @@ def score_files(result: Path, sharp: Path, blurry: Path | None, border: int) -> 
 
 def score_kernel_files(estimate: Path, truth: Path) -> Record:
     """MNC, MSE and RMSE."""
-    return asdict(score_kernel(read_kernel(estimate), read_kernel(truth)))
+    return asdict(score_kernel(_kernel(estimate), _kernel(truth)))
+
+
+def _kernel(path: Path) -> Pixels:
+    return read_blurs(path)[0].kernel if is_blur_file(path) else read_kernel(path)
 
 
 def score_folder(cases: Sequence[Case], results: Path | None, kernels: Path | None) -> list[Record]:

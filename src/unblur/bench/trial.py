@@ -29,7 +29,7 @@ class Trial:
     settings: Settings | None = None
     kernel_size: int | Literal["listed"] | None = "listed"
     steps: int | None = None
-    gamma: float | Literal["auto"] = "auto"
+    gamma: float | str = "auto"
     batch: int = 1
     device: str = "auto"
     seed: int = 0

@@ -12,7 +12,6 @@ import typer
 from rich.console import Console
 from rich.progress import Progress as Bars
 
-from unblur.batch.request import DEFAULT_METHOD
 from unblur.bench.cases import Case, read_cases
 from unblur.bench.table import print_summary, summarise
 from unblur.bench.trial import TRUE_KERNEL, Trial, is_own
@@ -20,7 +19,7 @@ from unblur.cli.settings import parse_gamma, parse_settings
 from unblur.cli.terminal import say
 from unblur.leftovers import remove_leftovers
 from unblur.progress import Progress
-from unblur.settings import METHODS, Settings
+from unblur.settings import DEFAULT_METHOD, METHODS, Settings
 
 if TYPE_CHECKING:
     from unblur.bench.run import TrialRun

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column
 
 from unblur.batch.items import Group, Receipt, unsettled
+from unblur.batch.names import holds_whole_blur
 from unblur.cli.terminal import complain, printable, say
 from unblur.progress import Progress
 
@@ -94,6 +95,7 @@ class Display:
 
     def _record(self, receipt: Receipt) -> dict[str, object]:
         item, made = receipt.item, receipt.status not in ("failed", "skipped")
+        saved = item.kernel_outputs if made else ()
         return {
             "input": str(item.source),
             "output": None if receipt.status == "failed" else str(item.output),
@@ -102,6 +104,7 @@ class Display:
             "method": self.method,
             "seconds": round(receipt.seconds, 3),
             "gamma": receipt.gamma,
-            "kernel": str(item.kernel_outputs[0]) if made and item.kernel_outputs else None,
+            "kernel": next(map(str, saved), None),
+            "blur": next(map(str, filter(holds_whole_blur, saved)), None),
             "report": str(item.report) if made and item.report else None,
         }

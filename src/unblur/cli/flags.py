@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
+from unblur.batch.deblurring import saved_method
 from unblur.batch.request import FLAGS, Request, flag_name
 from unblur.cli.settings import parse_flag, parse_settings
 from unblur.errors import InputError
@@ -15,6 +16,8 @@ from unblur.settings import METHODS
 
 _Command = Callable[..., None]
 _TYPES = get_type_hints(Request)
+#: The method that ``--set`` alone means, as the default one has no settings.
+_METHOD_FOR_SETTINGS = "debid"
 
 
 def option(
@@ -46,6 +49,9 @@ def parse_request(flags: Mapping[str, Any], pairs: Sequence[str]) -> Request:
     request = Request(
         **{name: _value(name, text) for name, text in flags.items() if text is not None}
     )
+    if flags["method"] is None:
+        implied = saved_method(request.kernel) or (_METHOD_FOR_SETTINGS if pairs else None)
+        request = replace(request, method=implied or request.method)
     if request.method not in METHODS:
         raise InputError(f"--method must be one of {', '.join(METHODS)}, not {request.method!r}")
     if not 0 < request.max_megapixels < math.inf:

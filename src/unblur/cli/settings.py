@@ -9,6 +9,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from unblur.batch.request import Gamma
 from unblur.errors import InputError
 from unblur.settings import METHODS, Settings
 
@@ -59,9 +60,9 @@ def parse_flag(name: str, text: str, kind: Any, form: str) -> Any:
         raise InputError(f"--{name} must be {expected}, not {text!r}") from None
 
 
-def parse_gamma(text: str) -> float | Literal["auto"]:
+def parse_gamma(text: str) -> Gamma:
     """The value of `--gamma`."""
-    return parse_flag("gamma", text, Literal["auto"] | float, "auto|G")
+    return parse_flag("gamma", text, Gamma, "auto|G")
 
 
 def _parse(text: str, kind: Any) -> Any:

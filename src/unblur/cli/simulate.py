@@ -71,9 +71,9 @@ def simulate(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs.")] = False,
 ) -> None:
     """Blur one sharp picture, or make a benchmark folder of every picture with every blur."""
-    from unblur.api.options import clean_kernel
     from unblur.bench.digits import is_idx
     from unblur.bench.synthetic import Camera, Subject, digit_subjects, write_benchmark
+    from unblur.blur.psf import clean_kernel
     from unblur.files import read, read_kernel
 
     camera = Camera(gamma, noise, exposure, jpeg)

@@ -2,14 +2,14 @@
 
 For one picture, with a result for each of its pages::
 
-    run = Run(source, output, {"method": "debid", "seed": 0, ...}, seconds)
+    run = Run(source, output, {"method": "ensemble", "seed": 0, ...}, seconds)
     write_report(Path("photo.html"), picture, results, run)
 
 For a batch, with an entry for each input, failed and skipped ones too::
 
     write_index(Path("index.html"), (Entry(source, output, status, message, seconds, report), ...))
 
-Both write atomically, and neither imports PyTorch.
+Both write atomically. Importing this does not import PyTorch.
 """
 
 from unblur.report.index import Entry, write_index

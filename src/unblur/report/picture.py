@@ -12,7 +12,7 @@ import numpy as np
 
 from unblur import __version__
 from unblur.disk import checksum
-from unblur.files import Picture
+from unblur.files import Picture, write_blurs
 from unblur.files.picture import Pixels
 from unblur.report.display import Look, Shown, data_url, encode, show_kernel, shrunk
 from unblur.report.document import badge, text, write_document
@@ -99,18 +99,20 @@ def detail_regions(shown: Shown) -> list[Region]:
 
 
 def _kernels(result: Result[Pixels]) -> Iterator[str]:
-    saved = io.BytesIO()
-    np.save(saved, result.kernel)
-    address = data_url(saved.getvalue(), "application/octet-stream")
     height, width = result.kernel.shape
     applied = result.status == "deblurred"
     size = f"{width} by {height} px" if applied else "One pixel, which changes nothing"
     facts = {"Kernel": size, "Gamma": f"{result.gamma:g}"}
-    if result.motion:
+    if result.blur.varies:
         facts["Kernel"] = f"{size} in the middle of the frame. It varies from there"
     if result.region:
         facts["Estimated from"] = "x {}, y {}, width {}, height {}".format(*result.region)
-    link = f'<a download="kernel.npy" href="{address}">Save as .npy</a>'
+    kernel, blur = io.BytesIO(), io.BytesIO()
+    np.save(kernel, result.kernel)
+    write_blurs(blur, [result.blur])
+    alone = "the middle kernel alone" if result.blur.varies else "the kernel alone"
+    link = f"{_download(blur, 'blur.npz', 'the whole blur')}<br>"
+    link += _download(kernel, "kernel.npy", alone)
     yield f'<h2>The blur</h2><div class="blur">{_kernel(result.kernel, link)}{_facts(facts)}</div>'
     if not result.hypotheses:
         return
@@ -121,6 +123,11 @@ def _kernels(result: Result[Pixels]) -> Iterator[str]:
         fate = badge("kept" if guess.kept else "rejected")
         yield _kernel(guess.kernel, f"{fate} {guess.score:.4f}")
     yield "</div>"
+
+
+def _download(content: io.BytesIO, name: str, label: str) -> str:
+    address = data_url(content.getvalue(), "application/octet-stream")
+    return f'<a download="{name}" href="{address}">Save {label} ({Path(name).suffix})</a>'
 
 
 def _recipe(picture: Picture, run: Run) -> Iterator[str]:
