@@ -25,6 +25,7 @@ BLURS = {
     "kernel": (unblur.Uniform.of(hook()), FRAME, 1e-5),
     "kernel in tiles": (unblur.Uniform.of(hook()), (20, 1300), 1e-5),
     "volume": (unblur.Uniform.of(SOLID / SOLID.sum()), (9, 20, 24), 1e-5),
+    "by channel": (unblur.ByChannel.from_psfs([hook(), hook()]), FRAME, 1e-5),
     "motion": (unblur.Motion(POSES, 1.0, frame=FRAME), FRAME, 0.02),
 }
 every_blur = pytest.mark.parametrize(("blur", "shape", "tolerance"), BLURS.values(), ids=BLURS)

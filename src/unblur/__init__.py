@@ -17,6 +17,7 @@ from unblur.settings import (
 
 if TYPE_CHECKING:
     from unblur.api import deblur, deblur_together
+    from unblur.blur.channels import ByChannel
     from unblur.blur.model import Blur
     from unblur.blur.motion import Motion
     from unblur.blur.uniform import Uniform
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 __all__ = [
     "METHODS",
     "Blur",
+    "ByChannel",
     "Cancelled",
     "DebidPaperSettings",
     "DebidSettings",
@@ -45,6 +47,7 @@ __all__ = [
 # These need PyTorch, which takes a second to import: `unblur --help` should not wait for it.
 _HOMES = {
     "Blur": "blur.model",
+    "ByChannel": "blur.channels",
     "Motion": "blur.motion",
     "Uniform": "blur.uniform",
     "deblur": "api",

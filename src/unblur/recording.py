@@ -34,3 +34,8 @@ class Recording:
     counts: bool = False
     no_data: float | None = None
     voxel: tuple[float, float, float] | None = None
+
+    @property
+    def is_photo(self) -> bool:
+        """Whether a camera or a display's curve is declared, and counts are not."""
+        return not self.counts and (self.camera or self.curve not in (None, "linear"))

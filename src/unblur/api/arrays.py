@@ -17,6 +17,7 @@ from unblur.recording import Recording
 
 SMALLEST_SIDE = 8
 MOST_CHANNELS = 4
+LARGEST_VALUE = 1e300
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,23 @@ class Packing:
     axis: int | None
     low: float
 
-    def repack(self, values: Tensor, observation: Observation) -> Any:
+    def wider_dtype(self, values: Tensor, observation: Observation) -> np.dtype[Any] | None:
+        """The dtype that holds `values`, if the source's integers do not."""
+        dtype, peak = as_numpy(self.source).dtype, self.low + observation.span * float(values.max())
+        if dtype.kind not in "iu" or round(peak) <= np.iinfo(dtype).max:
+            return None
+        if dtype == np.uint8 and peak < np.iinfo(np.uint16).max:
+            return np.dtype(np.uint16)
+        return np.promote_types(dtype, np.float32)
+
+    def repack(
+        self, values: Tensor, observation: Observation, wider: np.dtype[Any] | None = None
+    ) -> Any:
         """A copy of the source with `values` in it. Pixels that are missing or unchanged stay."""
-        image = as_numpy(self.source).copy()
-        targets = _channels_first(_one_picture(image), self.axis)
+        source = as_numpy(self.source)
+        image = source.astype(wider or source.dtype, order="C")
+        axes = len(observation.shape) + (self.axis is not None)
+        targets = _channels_first(image.reshape(image.shape[-axes:]), self.axis)
         for target, plane, before in zip(targets, values, observation.values, strict=False):
             changed = (observation.observed[0] & (plane != before)).numpy(force=True)
             if changed.any():
@@ -51,7 +65,7 @@ class Packing:
             if self.source.is_floating_point():
                 largest = torch.finfo(self.source.dtype).max
                 tensor = tensor.clamp(-largest, largest).where(tensor.isfinite(), tensor)
-            return tensor.to(self.source.device, self.source.dtype)
+            return tensor.to(self.source.device, None if wider else self.source.dtype)
         if isinstance(self.source, np.ma.MaskedArray):
             return np.ma.array(image, mask=self.source.mask.copy())
         return image
@@ -63,30 +77,37 @@ def unpack(
     alpha: bool | Literal["auto"],
     recording: Recording,
     device: torch.device,
+    dimensions: tuple[int, ...] = (),
 ) -> tuple[Packing, Observation]:
-    """Check one picture and scale it, without changing or keeping hold of writable memory."""
+    """Check one picture and scale it, without changing or keeping hold of writable memory.
+
+    `dimensions` are those that its kernel can have, which may tell a volume from channels.
+    """
     if not isinstance(image, np.ndarray | Tensor):
         raise InputError(
             f"The image must be a NumPy array or a tensor, not {type(image).__name__}."
         )
-    array = _one_picture(as_numpy(image))
-    if isinstance(channel_axis, int) and array.ndim < image.ndim and channel_axis > 0:
-        channel_axis -= 1
-    axis = _channel_axis(array.shape, channel_axis)
+    array = as_numpy(image)
+    volume = _is_volume(array.shape, channel_axis, dimensions)
+    if array.ndim == 4 + volume and len(array) == 1:  # PyTorch's batch axis
+        array = array[0]
+        if isinstance(channel_axis, int) and channel_axis > 0:
+            channel_axis -= 1
+    axis = _channel_axis(array.shape, channel_axis, 2 + volume)
     channels = _channels_first(array, axis)
-    height, width = channels.shape[1:]
+    height, width = channels.shape[-2:]
     if min(height, width) < SMALLEST_SIDE:
         raise InputError(
             f"The picture is {width}x{height} px; it must be at least {SMALLEST_SIDE} px a side."
         )
-    observed = np.ones((height, width), bool)
-    if _has_alpha(channels, alpha):
+    observed = np.ones(channels.shape[1:], bool)
+    if _has_alpha(channels, False if volume and alpha == "auto" else alpha):
         observed &= channels[-1] > 0
         channels = channels[:-1]
     if array.dtype.kind == "f":
         observed &= np.isfinite(channels).all(0)
     if isinstance(image, np.ma.MaskedArray):
-        observed &= ~_channels_first(_one_picture(np.ma.getmaskarray(image)), axis).any(0)
+        observed &= ~_channels_first(np.ma.getmaskarray(image).reshape(array.shape), axis).any(0)
     if recording.no_data is not None:
         with np.errstate(over="ignore"):  # a marker beyond the dtype's range matches nothing
             observed &= (channels != recording.no_data).all(0)
@@ -115,22 +136,36 @@ def as_numpy(values: Any) -> NDArray[Any]:
     return array
 
 
-def _one_picture(array: NDArray[Any]) -> NDArray[Any]:
-    """Without the batch axis of PyTorch's (1, channels, height, width)."""
-    return array[0] if array.ndim == 4 and len(array) == 1 else array
+def _is_volume(
+    shape: tuple[int, ...], asked: int | Literal["auto"] | None, dimensions: tuple[int, ...]
+) -> bool:
+    """Whether the array has a depth. Only its kernel or `channel_axis` can say so."""
+    if len(shape) == 3:
+        deep = min(shape[0], shape[2]) > MOST_CHANNELS and 3 in dimensions
+        return asked is None or (asked == "auto" and (deep or dimensions == (3,)))
+    if len(shape) == 4 and dimensions != (3,) and shape[0] == 1:
+        return False
+    return len(shape) > 3 and (3 in dimensions or (asked != "auto" and not dimensions))
 
 
-def _channel_axis(shape: tuple[int, ...], asked: int | Literal["auto"] | None) -> int | None:
-    if len(shape) not in (2, 3) or 0 in shape:
-        raise InputError(f"The image must be one picture, of 2 or 3 axes; its shape is {shape}.")
-    if len(shape) == 2 and asked in ("auto", None):
+def _channel_axis(
+    shape: tuple[int, ...], asked: int | Literal["auto"] | None, spatial: int
+) -> int | None:
+    if len(shape) - spatial not in (0, 1) or 0 in shape:
+        raise InputError(
+            f"The image must be one picture, of {spatial} or {spatial + 1} axes; "
+            f"its shape is {shape}."
+        )
+    if len(shape) == spatial and asked in ("auto", None):
         return None
     if asked == "auto":
-        short = [axis for axis in (0, 2) if shape[axis] <= MOST_CHANNELS]
+        short = [axis for axis in (0, spatial) if shape[axis] <= MOST_CHANNELS]
         if len(short) != 1:
             raise InputError(f"Which axis of shape {shape} holds the channels? Set channel_axis.")
         return short[0]
-    if len(shape) == 2 or not isinstance(asked, int | np.integer) or not -3 <= asked < 3:
+    if len(shape) == spatial or not (
+        isinstance(asked, int | np.integer) and -len(shape) <= asked < len(shape)
+    ):
         raise InputError(f"channel_axis={asked!r} does not fit an image of shape {shape}.")
     return int(asked)
 
@@ -155,8 +190,8 @@ def _scaled(
     """The values from 0 to 1, the same whatever their units; their lowest, and their range."""
     seen = channels if observed.all() else channels[:, observed]
     low, high = (float(seen.min()), float(seen.max())) if seen.size else (0.0, 1.0)
-    if max(-low, high) > 1e300:
-        raise InputError("Pixel values must be smaller than 1e300.")
+    if max(-low, high) > LARGEST_VALUE:
+        raise InputError(f"Pixel values must be smaller than {LARGEST_VALUE:g}.")
     span = high - low or abs(low) or 1.0
     planes = np.zeros(channels.shape, np.float32)
     for plane, channel in zip(planes, channels, strict=True):

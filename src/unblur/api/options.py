@@ -9,13 +9,14 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import torch
 
-from unblur.api.arrays import SMALLEST_SIDE
+from unblur.api.arrays import LARGEST_VALUE, SMALLEST_SIDE
 from unblur.blur.convolution import Shape
 from unblur.blur.model import Blur
-from unblur.blur.psf import clean_kernel
+from unblur.blur.optics import Widefield, parse_widefield
 from unblur.blur.tone import STANDARD_CURVES, ToneCurve
 from unblur.blur.typed import typed_kernel
 from unblur.blur.uniform import Uniform
+from unblur.blur.volume import clean_psf
 from unblur.devices import resolve_device
 from unblur.errors import InputError, check_number
 from unblur.progress import Progress
@@ -25,6 +26,8 @@ from unblur.settings import DEFAULT_METHOD, METHODS, Settings
 
 LEAST_GAMMA, MOST_GAMMA = 0.1, 10
 MOST_STRENGTH = 100
+#: The kernels that are named, and made once the picture is known.
+STARS, WIDEFIELD = "stars", "widefield"
 
 Value = TypeVar("Value")
 
@@ -38,8 +41,9 @@ class Options:
         An upper bound on the blur's extent, in pixels. By default the extent is found.
     kernel
         A known blur, so that nothing is estimated: an array of any scale with its origin at
-        ``n // 2``; text such as ``"disc:9"``; or an earlier `Result` or its `blur`, which brings
-        its tone curve, region, method and verdict.
+        ``n // 2``; text such as ``"disc:9"``, ``"stars"`` or
+        ``"widefield:na=1.4,index=1.515,nm=520"``; or an earlier `Result` or its `blur`, which
+        brings its tone curve, region, method and verdict. A 3-D kernel is for a volume.
     region
         The x, y, width and height of the part to estimate from. The whole frame is restored.
     strength
@@ -48,9 +52,10 @@ class Options:
         The blur acted on ``image ** gamma``: about 2.2 in a camera, 1 in scientific data. Or the
         name of the curve that the values are encoded with: `srgb`, `pq` or `hlg`.
     steps
-        The number of training steps, for the methods that train.
+        The number of training steps, for the methods that train. Otherwise, for counted light,
+        the solver's steps in place of its stop by the noise.
     channel_axis
-        `auto` takes the one outer axis of length 1 to 4.
+        `auto` takes the one outer axis of length 1 to 4. With None, three axes are a volume's.
     device
         `auto`, `cpu`, `cuda`, or any other name that PyTorch knows.
     seed
@@ -64,6 +69,11 @@ class Options:
         channels, and of two where the second peaks at exactly opaque.
     recording
         What the picture's file declares: ``files.read(path).recording``.
+    noise
+        For counted light, in the picture's units: the noise's standard deviation on the
+        background, or that and the gain in units per photon. By default both are measured.
+    background
+        For counted light, the level that nothing lies under: the sky, or a camera's offset.
     """
 
     method: str | None = None
@@ -80,10 +90,12 @@ class Options:
     settings: Settings | None = None
     alpha: bool | Literal["auto"] | Sequence[bool] = "auto"
     recording: Recording | Sequence[Recording] | None = None
+    noise: float | tuple[float, ...] | None = None
+    background: float | None = None
 
     def __post_init__(self) -> None:
         name = self.method_name
-        _ = self.given  # raises for a bad kernel
+        _ = self.given, self.optics  # raises for a bad kernel
         if not isinstance(name, str) or name not in METHODS:
             raise InputError(f"There is no method {name!r}. Use {', '.join(METHODS)}.")
         if self.settings is not None and type(self.settings) is not type(METHODS[name]):
@@ -99,6 +111,12 @@ class Options:
             check_number("steps", self.steps, Integral, 1)
         if self.region is not None:
             check_region("The region", self.region)
+        if self.noise is not None and len(self.noise_figures) not in (1, 2):
+            raise InputError("noise must be a standard deviation, or that and the gain.")
+        for figure in self.noise_figures:
+            check_number("noise", figure, Real, 0, LARGEST_VALUE)
+        if self.background is not None:
+            check_number("background", self.background, Real, -LARGEST_VALUE, LARGEST_VALUE)
 
     @cached_property
     def given(self) -> Blur | None:
@@ -106,7 +124,38 @@ class Options:
         blur = self.kernel.blur if isinstance(self.kernel, Result) else self.kernel
         if blur is None or isinstance(blur, Blur):
             return blur
-        return Uniform.of(clean_kernel(typed_kernel(blur) if isinstance(blur, str) else blur))
+        if self._kernel_name in (STARS, WIDEFIELD):
+            return None
+        return Uniform.of(clean_psf(typed_kernel(blur) if isinstance(blur, str) else blur))
+
+    @property
+    def _kernel_name(self) -> str:
+        return self.kernel.partition(":")[0].strip().lower() if isinstance(self.kernel, str) else ""
+
+    @property
+    def from_stars(self) -> bool:
+        """Whether the PSF is to be measured from the picture's point sources."""
+        return self._kernel_name == STARS
+
+    @cached_property
+    def optics(self) -> list[Widefield]:
+        """The microscope that `kernel` describes, once or for each channel; or nothing."""
+        named = self._kernel_name == WIDEFIELD
+        return parse_widefield(self.kernel.partition(":")[2]) if named else []
+
+    @property
+    def dimensions(self) -> tuple[int, ...]:
+        """How many axes in space the kernel can have, if there is one."""
+        if self.given is not None:
+            return (self.given.kernel.ndim,)
+        return () if self.kernel is None else (2, 3)
+
+    @property
+    def noise_figures(self) -> tuple[float, ...]:
+        """The one or two numbers in `noise`."""
+        if isinstance(self.noise, tuple | list):
+            return tuple(self.noise)
+        return () if self.noise is None else (self.noise,)
 
     @property
     def method_name(self) -> str:
@@ -137,7 +186,8 @@ class Options:
                 raise InputError(f"The blur varies over a {_size(frame)} px frame, not {holder}.")
             if len(sides) != len(shape):
                 raise InputError(f"The kernel is {len(sides)}-D, and {holder} is {len(shape)}-D.")
-            if any(side > whole + 1 for side, whole in zip(sides, shape, strict=True)):
+            # A microscope's PSF is often twice as deep as the stack.
+            if len(shape) == 2 and any(a > b + 1 for a, b in zip(sides, shape, strict=True)):
                 raise InputError(f"The kernel is {_size(sides)} px, larger than {holder}.")
         elif self.kernel_size is not None:
             if self.kernel_size > min(shape):

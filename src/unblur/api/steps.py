@@ -10,16 +10,20 @@ from torch import Tensor
 from unblur.api.arrays import Packing, unpack
 from unblur.api.methods import TABLE, Method
 from unblur.api.options import Options, for_each, region_fits
+from unblur.api.psfs import counts_light, known_blur
 from unblur.api.published import fit_published
+from unblur.blur.channels import ByChannel
 from unblur.blur.model import Blur
 from unblur.choose.verdict import choose, unchanged
 from unblur.devices import resolve_device
+from unblur.errors import InputError
 from unblur.estimate.proposals import propose
 from unblur.estimate.tone import fit_curve, fixed_curve
 from unblur.observe.observation import Observation
 from unblur.observe.scenes import Scenes
 from unblur.progress import Reporter
 from unblur.recording import Recording
+from unblur.restore.counted import SourcesPrior
 from unblur.restore.photo import PhotoPrior
 from unblur.restore.restorer import Prior, restore
 from unblur.result import Hypothesis, Result
@@ -36,13 +40,19 @@ def run(images: Sequence[Any], options: Options) -> list[Result[Any]]:
     device, method = resolve_device(options.device), TABLE[options.method_name]
     with torch.autocast(device.type, enabled=False):
         packings, observations = _observe(images, options, device)
-        report, given = Reporter(options.progress), options.given
+        volume = len(observations[0].shape) == 3
+        if method.fit and (volume or isinstance(options.given, ByChannel)):
+            raise InputError(f"{options.method_name} takes one 2-D kernel. Use the default method.")
+        given = known_blur(observations, options, unasked=method.fit is None)
+        report, options = Reporter(options.progress), replace(options, kernel=given)
         share = 1 / (1 + sum(each.values.numel() for each in observations) / EVEN_SIZE)
         finding = report.part(0, 0 if given else share, "Searching for the blur")
-        scenes = Scenes(observations, options.region)
+        scenes = Scenes(observations[: 1 if volume else None], options.region)
         hypotheses: tuple[Hypothesis, ...] = ()
         sharp: Sequence[Tensor] | None = None
-        if method.fit and (given is None or (method.fits_given and not given.varies)):
+        counted = [False] * len(observations)
+        fits_given = method.fits_given and given and given.trust.status == "deblurred"
+        if method.fit and (given is None or (fits_given and not given.varies)):
             finding = report.part(0, 0.9 if options.region else 1)
             blur, sharp = fit_published(observations, scenes, method.fit, options, finding)
         elif given is None:
@@ -61,6 +71,7 @@ def run(images: Sequence[Any], options: Options) -> list[Result[Any]]:
         if status == "deblurred" and sharp is None:
             observations = [each.with_curve(blur.curve or each.tone.curve) for each in observations]
             priors = [_prior(each, scenes, blur, method, options) for each in observations]
+            counted = [isinstance(prior, SourcesPrior) for prior in priors]
             del scenes  # a large frame needs the room
             stages = report.part(finding.end, 1, "Restoring").split(len(priors))
             sharp = list(map(restore, observations, [blur] * len(priors), priors, stages))
@@ -68,11 +79,15 @@ def run(images: Sequence[Any], options: Options) -> list[Result[Any]]:
 
         results = []
         for at, (packing, observation) in enumerate(zip(packings, observations, strict=True)):
-            values = observation.values
+            values, wider, note = observation.values, None, ""
             if sharp is not None and status == "deblurred":
                 values = sharp[at].lerp_(values, 1 - min(options.strength, 1))
-            image = packing.repack(values, observation)
-            results.append(Result(image, blur, status, message, hypotheses))
+                if _is_measurement(packing, observation, counted[at]):
+                    wider = packing.wider_dtype(values, observation)
+            if wider:
+                note = f" Its peaks outgrew their integers, so the result is {wider.name}."
+            image = packing.repack(values, observation, wider)
+            results.append(Result(image, blur, status, message + note, hypotheses))
         return results
 
 
@@ -82,18 +97,30 @@ def _observe(
     alphas: Sequence[Any] = for_each(options.alpha, len(images), "alpha")
     recordings = for_each(options.recording or Recording(), len(images), "recording")
     pairs = [
-        unpack(image, options.channel_axis, alpha, recording, device)
+        unpack(image, options.channel_axis, alpha, recording, device, options.dimensions)
         for image, alpha, recording in zip(images, alphas, recordings, strict=True)
     ]
     for _, observation in pairs:
         options.check_fits(observation.shape)
+        if len(observation.shape) != len(pairs[0][1].shape):
+            raise InputError("Planes and volumes cannot share a blur.")
     return [packing for packing, _ in pairs], [observation for _, observation in pairs]
+
+
+def _is_measurement(packing: Packing, observation: Observation, counted: bool) -> bool:
+    """Whether its peaks matter more than its dtype. In a photo, white is as bright as it gets."""
+    deep = packing.source.dtype.itemsize > 1 and not observation.recording.is_photo
+    return observation.recording.counts or len(observation.shape) == 3 or (counted and deep)
 
 
 def _prior(
     observation: Observation, scenes: Scenes, blur: Blur, method: Method, options: Options
 ) -> Prior:
     """Set on the part of this one picture that the blur was found in."""
+    if counts_light(observation, blur, options):
+        steps = None if method.prior else options.steps
+        strength, noise = max(options.strength, 1), options.noise_figures
+        return SourcesPrior.of(observation, blur, strength, noise, options.background, steps)
     region = options.region or blur.trust.region
     if region and not region_fits(region, observation.shape):
         region = None

@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from unblur.blur.channels import ByChannel
 from unblur.blur.model import Arrays, Blur, Trust
 from unblur.blur.motion import Motion
 from unblur.blur.tone import ToneCurve
@@ -19,7 +20,7 @@ from unblur.errors import InputError
 from unblur.result import Status
 
 VERSION = 1
-KINDS: dict[str, type[Blur]] = {"uniform": Uniform, "motion": Motion}
+KINDS: dict[str, type[Blur]] = {"uniform": Uniform, "by channel": ByChannel, "motion": Motion}
 
 
 def pack(blurs: Sequence[Blur]) -> Arrays:

@@ -53,9 +53,14 @@ def cut_tiles(
     return tiles
 
 
+def overlap_for(reach: int) -> int:
+    """How far a tile runs past a seam, for a kernel of this side."""
+    return int(UNSURE_SHARE * reach) + UNSURE_PIXELS
+
+
 def _spans(whole: int, side: int, reach: int) -> list[tuple[slice, Tensor]]:
     """Overlapping pieces of one axis, with weights that sum to 1 everywhere."""
-    overlap = int(UNSURE_SHARE * reach) + UNSURE_PIXELS
+    overlap = overlap_for(reach)
     count = max(1, min(round(whole / side), whole // overlap))
     seams = [round(whole * at / count) for at in range(count + 1)]
 

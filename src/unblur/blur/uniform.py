@@ -12,6 +12,7 @@ from unblur.blur.convolution import Shape
 from unblur.blur.kernels import on_canvas, trimmed
 from unblur.blur.model import TILE_SIDE, Arrays, Blur, check_weights
 from unblur.blur.tiles import Tile, cut_tiles
+from unblur.blur.volume import block_sides
 
 #: A tile is at least this many kernels a side, or its margins would be most of the work.
 KERNELS_PER_TILE = 5
@@ -42,6 +43,8 @@ class Uniform(Blur):
         kernels = torch.tensor(self.kernels, device="cpu")
         reaches = trimmed(kernels.mean(0)).shape
         kernels = on_canvas(kernels, reaches)
+        if len(shape) == 3:
+            return cut_tiles(shape, *block_sides(shape, reaches), lambda _: kernels)
         sides = [max(side, KERNELS_PER_TILE * reach) for reach in reaches]
         return cut_tiles(shape, sides, reaches, lambda _: kernels)
 
