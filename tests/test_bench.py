@@ -17,7 +17,7 @@ from unblur.bench.cases import read_cases
 from unblur.bench.scoring import score_folder
 from unblur.bench.synthetic import Camera, Subject, write_benchmark
 from unblur.bench.trial import Trial
-from unblur.bench.worker import Usage, Worker
+from unblur.bench.worker import MeteredProcess, Usage
 from unblur.blur.simulate import shake_kernel
 from unblur.blur.uniform import Uniform
 from unblur.cli.bench import app
@@ -47,7 +47,7 @@ def method(monkeypatch):
         state.before()
         return [unchanged(image) for image in images], Usage(8.0, 6.0, len(state.calls), None)
 
-    monkeypatch.setattr(Worker, "call", call)
+    monkeypatch.setattr(MeteredProcess, "call", call)
     monkeypatch.setattr(unblur, "deblur", unchanged)
     return state
 
@@ -220,7 +220,9 @@ def test_a_users_own_method_is_measured_and_run_again_when_edited(own_module, ca
 
 @pytest.mark.usefixtures("own_module")
 def test_an_own_method_may_return_tensors_and_a_kernel(monkeypatch):
-    monkeypatch.setattr(Worker, "call", lambda _, f, *a, **k: (f(*a, **k), Usage(1, 1, 1, None)))
+    monkeypatch.setattr(
+        MeteredProcess, "call", lambda _, f, *a, **k: (f(*a, **k), Usage(1, 1, 1, None))
+    )
     (done,) = runs("-m mine.methods:tensors --quick --gamma 1")
     assert (done["all"]["count"], done["all"]["isnr"]) == (2, pytest.approx(0, abs=1e-4))
     assert 0 < done["all"]["mnc"] < 1
@@ -231,7 +233,7 @@ def test_an_own_method_may_return_tensors_and_a_kernel(monkeypatch):
 
 
 def test_a_worker_measures_passes_errors_on_and_reports_its_death():
-    with Worker() as worker:
+    with MeteredProcess() as worker:
         _, idle = worker.call(abs, 1)
         _, busy = worker.call(np.ones, 10_000_000)
         assert busy.peak_mb - idle.peak_mb > 70

@@ -9,12 +9,13 @@ import pytest
 from astropy.io import fits
 from cli_support import KERNEL, blurry, command_fixture, pixels, put, tree  # noqa: F401
 from PIL import Image
+from scenes import blurred, hook, leaves
 
 import unblur
 from unblur import files
 from unblur.blur.uniform import Uniform
 
-FAST = "--method fast --kernel-size 7"
+FAST = "--method fast --kernel-size 15"
 
 
 @pytest.fixture
@@ -33,10 +34,11 @@ def calls(monkeypatch):
 
 
 def test_a_saved_blur_repeats_the_result_with_its_method(command):
-    (first,) = command(f"photo.png {FAST} --gamma 2 -o a.png --save-kernel b.npz --json").records
+    Image.fromarray(np.uint8(255 * blurred(leaves((128, 144)), hook()).squeeze())).save("photo.png")
+    (first,) = command(f"photo.png {FAST} --gamma 1.2 -o a.png --save-kernel b.npz --json").records
     (again,) = command("photo.png --kernel b.npz -o b.png --json").records
     assert (first["status"], first["blur"]) == ("deblurred", "b.npz")
-    assert (again["method"], again["gamma"]) == ("fast", 2)
+    assert (again["method"], again["gamma"]) == ("fast", 1.2)
     assert np.abs(pixels("a.png").astype(int) - pixels("b.png")).max() <= 1
 
 

@@ -17,7 +17,7 @@ from unblur.bench.cases import Case
 from unblur.bench.metrics import score_kernel, score_picture
 from unblur.bench.scoring import Record, read_colours
 from unblur.bench.trial import RESTORER, TRUE_KERNEL, Trial, is_own
-from unblur.bench.worker import Usage, Worker
+from unblur.bench.worker import MeteredProcess, Usage
 from unblur.devices import resolve_device
 from unblur.disk import WriteGuard, atomic, checksum, guarded, together
 from unblur.errors import InputError
@@ -60,7 +60,7 @@ class TrialRun:
     ) -> Iterator[Record]:
         """Each case's record, computed unless it is saved. One that fails is not saved."""
         write_json(self.folder / "settings.json", self.conditions)
-        with Worker() as worker:
+        with MeteredProcess() as worker:
             for batch in _batches(cases, self.trial.batch):
                 try:
                     inputs = _digest([_fingerprint(case) for case in batch])
@@ -91,7 +91,7 @@ class TrialRun:
         self,
         batch: Sequence[Case],
         inputs: str,
-        worker: Worker,
+        worker: MeteredProcess,
         progress: Callable[[Progress], object] | None,
     ) -> list[Record]:
         pictures = [(read_colours(case.blurry), read_colours(case.sharp)) for case in batch]
@@ -124,7 +124,7 @@ class TrialRun:
         self,
         blurry: list[Pixels],
         keywords: Record,
-        worker: Worker,
+        worker: MeteredProcess,
         progress: Callable[[Progress], object] | None,
     ) -> tuple[list[own.Answer], Usage]:
         if is_own(self.trial.method):

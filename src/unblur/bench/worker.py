@@ -30,7 +30,7 @@ class Usage:
     gpu_mb: float | None
 
 
-class Worker:
+class MeteredProcess:
     """A context manager for one process, which starts at the first call and again if it dies."""
 
     def __init__(self) -> None:
