@@ -43,6 +43,8 @@ MOMENTUM_RANGE = 0.3, 2.0
 FIRST_HEIGHT, LEAST_HEIGHT = 0.1, 1e-4
 #: A blob starts at this many times the detail of its size, so flat parts start, and stay, smooth.
 DETAIL_GAIN = 6.0
+#: Of the sky's weight. The FFT's rounding is as large where no observed pixel is in reach.
+LEAST_WEIGHT = 1e-7
 #: The darkest part is this share of the picture, and is found among about this many values.
 DARK_SHARE, DARK_SAMPLES = 0.01, 50_000
 #: The floor lies under it by this many times the haze there, since some comes from outside.
@@ -61,13 +63,13 @@ class WrappedConvolution(Convolution):
         self.canvas = self.grid = fast_shape(tuple(max(n + side // 2, side) for n, side in sides))
         self.margin = tuple((whole - n) // 2 for whole, n in zip(self.grid, shape, strict=True))
         self.spectrum = to_spectrum(kernel, self.grid)
-        self.conjugate = self.spectrum.conj_physical()
 
     def __call__(self, sharp: Tensor) -> Tensor:
         return self.crop(self.inverse(self.transform(sharp).mul_(self.spectrum)))
 
     def adjoint(self, blurry: Tensor) -> Tensor:
-        return self.inverse(self.transform(self.embed(blurry)).mul_(self.conjugate))
+        spectrum = self.transform(self.embed(blurry))
+        return self.inverse(spectrum.conj_physical_().mul_(self.spectrum).conj_physical_())
 
 
 def restore_sources(
@@ -128,6 +130,7 @@ class _Fit:
         background: float | None,
     ) -> None:
         self.blur = WrappedConvolution(kernel, light.shape)
+        self.squared = WrappedConvolution(kernel.square() / kernel.square().sum(), light.shape)
         self.pyramid = Pyramid(self.blur.grid, len(THRESHOLDS))
         self.noise, self.observed = noise, observed
         self.clipped = (clipped & observed).nonzero(as_tuple=True)
@@ -149,13 +152,15 @@ class _Fit:
         self.dark = (dark - self.floor) / self.unit
         self.reweigh(self.smoothed)
 
+    def variance(self, light: Tensor) -> Tensor:
+        """Of the noise on this light."""
+        return (light - self.dark).clamp_min_(0).mul_(self.noise.photon / self.unit).add_(1)
+
     def reweigh(self, blurred: Tensor) -> None:
         """Take the variance from this blurred light."""
-        variance = (blurred - self.dark).clamp_min_(0).mul_(self.noise.photon / self.unit).add_(1)
-        self.weights = variance.reciprocal_().mul_(self.observed)
-        cover = self.pyramid.adjoint(self.blur.adjoint(self.weights)).clamp_min_(1e-7)
-        self.cover = self.blur.crop(self.pyramid.levels(cover)[0]).clone()
-        deviations, gathered = cover.sqrt_(), self.gather(self.target)
+        self.weights = self.variance(blurred).reciprocal_().mul_(self.observed)
+        spread = self.pyramid.adjoint(self.squared.adjoint(self.weights))
+        deviations, gathered = spread.clamp_min_(LEAST_WEIGHT).sqrt_(), self.gather(self.target)
         # Adding to both sides of the step's ratio keeps it positive, and moves no fixed point.
         shift = gathered.neg().clamp_min_(0).add_(deviations, alpha=self.norms[0])
         self.numerator = gathered.add_(shift)
@@ -193,7 +198,8 @@ class _Fit:
         return heights.mul_(pyramid.adjoint(light.div_(pyramid(heights))))
 
     def sharp(self, heights: Tensor) -> Tensor:
-        """The blobs, and the smoothed residual: the light that the threshold kept out of them."""
-        residual = self.blur.adjoint((self.target - self.blurred(heights)).mul_(self.weights))
-        sharp = self.blur.crop(self.pyramid(heights)).addcdiv(self.blur.crop(residual), self.cover)
+        """After one plain Richardson-Lucy step, which gives back the flux that thresholds took."""
+        blurred, sharp = self.blurred(heights), self.blur.crop(self.pyramid(heights))
+        misfit = (self.target - blurred).mul_(self.observed).div_(self.variance(blurred))
+        sharp = sharp.addcmul(self.blur.crop(self.blur.adjoint(misfit)), self.variance(sharp))
         return sharp.clamp_min_(0).mul_(self.unit).add_(self.floor)
