@@ -53,7 +53,7 @@ def keywords_for(picture: Picture, request: Request) -> dict[str, Any]:
     """The arguments of `unblur.deblur`, in the pixels of this picture's pages."""
     keywords = request.keywords() | {"channel_axis": -1}
     if picture.mosaic:
-        if isinstance(request.kernel, str):
+        if isinstance(request.kernel, str) and request.kernel != "stars":  # typed in sensor pixels
             raise InputError("it is a Bayer mosaic: give the PSF as a file, or debayer it first")
         if request.region:
             keywords["region"] = tuple(length // _SITES for length in request.region)
