@@ -124,7 +124,7 @@ class Options:
         blur = self.kernel.blur if isinstance(self.kernel, Result) else self.kernel
         if blur is None or isinstance(blur, Blur):
             return blur
-        if self._kernel_name in (STARS, WIDEFIELD):
+        if self.from_stars or self.optics:
             return None
         return Uniform.of(clean_psf(typed_kernel(blur) if isinstance(blur, str) else blur))
 
@@ -140,6 +140,8 @@ class Options:
     @cached_property
     def optics(self) -> list[Widefield]:
         """The microscope that `kernel` describes, once or for each channel; or nothing."""
+        if isinstance(self.kernel, Widefield):
+            return [self.kernel]
         named = self._kernel_name == WIDEFIELD
         return parse_widefield(self.kernel.partition(":")[2]) if named else []
 

@@ -16,7 +16,7 @@ from unblur.files.colour import declared_curve
 from unblur.files.convert import fitted, in_wider_dtype
 from unblur.files.formats import FORMATS, check_fits, format_named, identify
 from unblur.files.missing import with_markers
-from unblur.files.picture import MAX_PIXELS, Picture, Pixels
+from unblur.files.picture import MAX_PIXELS, Picture, Pixels, cast
 
 
 def read(path: Path | str, max_pixels: int = MAX_PIXELS) -> Picture:
@@ -65,6 +65,7 @@ def write(
     path = Path(path)
     format = format or format_named(path)
     arrays = tuple(np.atleast_3d(page).astype(page.dtype.name, copy=False) for page in pages)
+    arrays, cut = _within_white(arrays, like, format)
     picture = _with_pages(like or Picture((), alpha=arrays[0].shape[2] in (2, 4)), arrays)
     picture = replace(picture, metadata=replace(picture.metadata, history=tuple(history)))
     check_format(path, picture, format)
@@ -74,7 +75,7 @@ def write(
         if format == "fits" and path.suffix.lower() == ".gz":
             data = gzip.compress(data, mtime=0)
         temporary.write_bytes(data)
-    return [*picture.dropped, *lost]
+    return [*picture.dropped, *cut, *lost]
 
 
 def _with_recording(picture: Picture) -> Picture:
@@ -93,9 +94,24 @@ def _with_pages(like: Picture, pages: tuple[Pixels, ...]) -> Picture:
     if [page.shape for page in pages] != [page.shape for page in like.pages]:
         return replace(like, pages=pages)
     pages = with_markers(pages, like)
+    return in_wider_dtype(pages, like) if _is_wider(pages, like) else replace(like, pages=pages)
+
+
+def _is_wider(pages: tuple[Pixels, ...], like: Picture) -> bool:
+    if [page.shape for page in pages] != [page.shape for page in like.pages]:
+        return False
     old, new = like.pages[0].dtype, pages[0].dtype
-    wider = old.kind in "iu" and new != old and np.can_cast(old, new)
-    return in_wider_dtype(pages, like) if wider else replace(like, pages=pages)
+    return bool(old.kind in "iu" and new != old and np.can_cast(old, new))
+
+
+def _within_white(
+    pages: tuple[Pixels, ...], like: Picture | None, format: str
+) -> tuple[tuple[Pixels, ...], list[str]]:
+    """Widened pages in their old dtype, for a format whose largest value is white."""
+    if like is None or FORMATS[format].measures or not _is_wider(pages, like):
+        return pages, []
+    cut = f"{FORMATS[format].label} holds nothing over white, so peaks are cut; .tif keeps them"
+    return tuple(cast(page, like.pages[0].dtype) for page in pages), [cut]
 
 
 def check_format(path: Path, picture: Picture, format: str) -> None:

@@ -10,7 +10,7 @@ from unblur.errors import InputError
 from unblur.files.access import read, write
 from unblur.files.formats import FORMATS, format_named
 from unblur.files.mosaic import kernel_on_sensor, kernel_on_sites
-from unblur.files.picture import Picture, Pixels, cast, full_scale
+from unblur.files.picture import Picture, Pixels, cast, full_scale, grid
 
 #: Far more than any kernel needs, and little enough to refuse a wrong file at once.
 _MAX_VALUES = 4096 * 4096
@@ -33,11 +33,20 @@ def read_kernels(path: Path | str, like: Picture | None = None) -> list[Pixels]:
     may be one for each page, or the planes of a 3-D PSF. `like` is the picture that they are for.
     It matters for FITS (see `write_kernels`), and for a mosaic, whose kernels are resampled.
     """
+    return [page[..., 0] for page in read_planes(path, like).pages]
+
+
+def read_planes(path: Path | str, like: Picture | None = None) -> Picture:
+    """`read_kernels`, as the pages of a picture that says where each lies in depth and channel."""
     path = Path(path)
     if _is_array(path):
-        kernels = [_in_row_order(kernel, like) for kernel in _read_array(path)]
+        array = _in_row_order(_read_array(path), like)
+        kernels = list(array.reshape(-1, *array.shape[-2:]))
+        axes = [("channel", len(array)), ("z", array.shape[1])]
+        places = grid(axes) if array.ndim == 4 else ()
     else:
         picture = read(path, _MAX_VALUES)
+        places = picture.places
         kernels = [_light(page, picture) for page in picture.pages]
     if not all(np.isfinite(kernel).all() for kernel in kernels):
         raise InputError(f"cannot use the kernel {path}: it has NaN or infinite values")
@@ -49,8 +58,8 @@ def read_kernels(path: Path | str, like: Picture | None = None) -> list[Pixels]:
         from unblur.blur.psf import clean_kernel
 
         # Cleaned first, as resampling would hide an offset or FFT order.
-        return [kernel_on_sites(clean_kernel(kernel).numpy()) for kernel in kernels]
-    return kernels
+        kernels = [kernel_on_sites(clean_kernel(kernel).numpy()) for kernel in kernels]
+    return Picture(tuple(kernel[..., None] for kernel in kernels), places=places)
 
 
 def write_kernel(path: Path | str, kernel: Pixels, like: Picture | None = None) -> None:
@@ -63,24 +72,54 @@ def write_kernels(path: Path | str, kernels: Sequence[Pixels], like: Picture | N
 
     ``.npy``, TIFF and FITS keep the values. Other formats are scaled so that the peak is white.
     The rows of a ``.npy`` for a FITS picture run bottom to top, as astropy's do for the picture.
+    3-D kernels are one for each channel or z-stack, and go into ``.npy``, TIFF or, alone, FITS.
     """
     path = Path(path)
+    if any(kernel.ndim == 3 for kernel in kernels):
+        _write_volumes(path, kernels, like)
+        return
     if like and like.mosaic:
         kernels = [kernel_on_sensor(kernel) for kernel in kernels]
     if all(np.array_equal(kernel, kernels[0]) for kernel in kernels):
         stack = np.array(kernels[:1], np.float32)
     else:
-        side = max(_MAX_CHANNELS + 1, *(max(kernel.shape) for kernel in kernels))
-        margins = [[((side - n) // 2,) * 2 for n in kernel.shape] for kernel in kernels]
-        stack = np.array(list(map(np.pad, kernels, margins)), np.float32)
+        stack = _stacked(kernels, (max(max(kernel.shape) for kernel in kernels),) * 2)
     if path.suffix.lower() == ".npy":
-        with atomic(path) as temporary, temporary.open("wb") as file:
-            np.save(file, _in_row_order(stack[0] if len(stack) == 1 else stack, like))
+        _write_array(path, stack, like)
         return
     dtype = np.dtype(FORMATS[format_named(path)].dtypes[-1])
     if dtype.kind == "u":
         stack = cast(stack / stack.max() * full_scale(dtype), dtype)
     write(path, list(stack))
+
+
+def _stacked(kernels: Sequence[Pixels], sides: Sequence[int]) -> Pixels:
+    """Padded to these odd sides, and wide enough not to be read back as colours."""
+    sides = [*sides[:-2], *(max(side, _MAX_CHANNELS + 1) for side in sides[-2:])]
+    margins = [[(n // 2, n // 2) for n in np.subtract(sides, each.shape)] for each in kernels]
+    return np.array(list(map(np.pad, kernels, margins)), np.float32)
+
+
+def _write_volumes(path: Path, kernels: Sequence[Pixels], like: Picture | None) -> None:
+    volumes = [kernel.reshape(-1, *kernel.shape[-2:]) for kernel in kernels]
+    stack = _stacked(volumes, np.max([volume.shape for volume in volumes], 0).tolist())
+    format = "npy" if path.suffix.lower() == ".npy" else format_named(path)
+    if format == "fits" and len(stack) == 1:
+        write(path, list(stack[0]))
+    elif format == "tiff":
+        from tifffile import imwrite
+
+        with atomic(path) as temporary:
+            imwrite(temporary, stack.swapaxes(0, 1), imagej=True, metadata={"axes": "ZCYX"})
+    elif format == "npy":
+        _write_array(path, stack, like)
+    else:
+        raise InputError(f"cannot write {path}: save these 3-D PSFs as .npy, .npz or .tif")
+
+
+def _write_array(path: Path, stack: Pixels, like: Picture | None) -> None:
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.save(file, _in_row_order(stack[0] if len(stack) == 1 else stack, like))
 
 
 def check_kernel_name(path: Path, count: int = 1) -> None:
@@ -103,7 +142,7 @@ def _is_array(path: Path) -> bool:
         raise InputError(f"cannot read the kernel {path}: {error.strerror}") from error
 
 
-def _read_array(path: Path) -> list[Pixels]:
+def _read_array(path: Path) -> Pixels:
     try:
         # Mapping the file refuses pickles, and a header that claims more than is there.
         array: Pixels = np.lib.format.open_memmap(path, mode="r")
@@ -115,12 +154,13 @@ def _read_array(path: Path) -> list[Pixels]:
         ) from error
     while array.ndim > 2 and len(array) == 1:
         array = array[0]
-    if array.ndim not in (2, 3) or not 0 < array.size <= _MAX_VALUES:
-        raise InputError(f"cannot use the kernel {path}: it must be 2-D, not {array.shape}")
+    colours = array.ndim == 4 and array.shape[3] <= _MAX_CHANNELS
+    if array.ndim not in (2, 3, 4) or colours or not 0 < array.size <= _MAX_VALUES:
+        raise InputError(f"cannot use the kernel {path}: it must be 2-D or 3-D, not {array.shape}")
     values = np.array(array, np.float64)
     if values.ndim == 3 and values.shape[2] <= _MAX_CHANNELS:
-        return [values[..., :3].mean(2)]
-    return list(values) if values.ndim == 3 else [values]
+        return values[..., :3].mean(2)
+    return values
 
 
 def _light(page: Pixels, picture: Picture) -> Pixels:

@@ -8,6 +8,12 @@ import numpy as np
 
 from unblur.files.picture import Picture, Pixels, Place
 
+#: Pages that do not say what they are count as a z-stack if there are this many, and each differs
+#: from the next by under this share of what it does from the one this many further on.
+LEAST_DEPTH, SMOOTH_CHANGE, FAR = 8, 0.4, 4
+#: They are compared in blocks of at least this side, which hides the noise, and at most this many.
+BLOCK, MOST_BLOCKS = 4, 128
+
 
 @dataclass(frozen=True)
 class ZStack:
@@ -45,6 +51,24 @@ def z_stacks(picture: Picture) -> list[ZStack]:
         ZStack(place.time, place.channel, tuple(own), tuple(picture.pages[n] for n in own))
         for (place, _, _), own in groups.items()
     ]
+
+
+def is_z_stack(picture: Picture) -> bool:
+    """Whether it declares a depth, or its pages change as smoothly as a scan through focus does."""
+    if "z" in picture.axes:
+        return True
+    planes = max((stack.planes for stack in z_stacks(picture)), key=len)
+    if len(planes) < LEAST_DEPTH:
+        return False
+    side = max(BLOCK, min(planes[0].shape[:2]) // MOST_BLOCKS)
+    rows, columns = (length // side for length in planes[0].shape[:2])
+    cells = (plane[: rows * side, : columns * side] for plane in planes)
+    with np.errstate(all="ignore"):  # missing values count for nothing
+        coarse = np.stack(
+            [each.reshape(rows, side, columns, side, -1).mean((1, 3)) for each in cells]
+        )
+        near, far = (np.nansum((coarse[n:] - coarse[:-n]) ** 2) / len(coarse[n:]) for n in (1, FAR))
+    return bool(near < SMOOTH_CHANGE * far)
 
 
 def as_pages(stacks: Sequence[ZStack], volumes: Iterable[Pixels]) -> list[Pixels]:
