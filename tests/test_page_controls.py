@@ -122,11 +122,12 @@ def test_a_typed_blur_is_previewed_on_what_is_in_view_and_then_applied(tab, esti
     tab.press("Cancel")
     tab.says("Blur removed")
     tab.press("Preview")
-    tab.says("Preview of a typed blur")
+    tab.says("Only a preview")
     tab.set_strength(3)
     tab.press("100%")
     tab.press("Apply")
     expect(tab["origin"]).to_have_text("Typed line:11@30.")
+    tab.says("Typed blur applied")  # nothing has checked that it removed a blur
     np.testing.assert_array_equal(tab.result(), darkened(blurry_photo(), 3))
 
 

@@ -4,7 +4,7 @@ import { $, children, enable, say, show } from "./dom.js";
 import { marksOf } from "./marker.js";
 import { afterLabel, boxText, counted } from "./words.js";
 
-const WHOLE = 0.97; // a preview that covers this share of the photo needs no frame
+const WHOLE = 0.99; // a preview that covers this share of the photo needs no frame
 
 export function drawStage(viewer, photo, view) {
   const { sheet, preview, result } = view;

@@ -26,10 +26,13 @@ export function headline(photo, { job, running, preview, result, typing, connect
   if (!connected) return ["failed", "No answer from unblur", "Trying again. Check that “unblur serve” is still running."];
   if (typing) {
     const subject = preview?.recipe.typed ? `This is ${typedText(preview.recipe.typed)}` : "It is being tried";
-    return ["running", "Preview of a typed blur", `${subject} on what is in view. Apply it to get a result.`];
+    return ["running", "Only a preview", `${subject} on what is in view. Apply it to get a result.`];
   }
   if (running) return ["running", JOBS[job.kind], sentence(job.note ?? "")];
   if (result && isOriginal(result)) return ["idle", "The original", "At strength 0 nothing is changed."];
+  if (result?.recipe.typed && result.status === "deblurred") {
+    return ["idle", "Typed blur applied", "Only you can tell whether it is the right one. Rings mean that it is too large."];
+  }
   if (result) {
     const advice = result.status === "sharp" ? ` ${SEE_ELSEWHERE}` : "";
     return [result.status, VERDICTS[result.status], sentence(result.message) + advice];
