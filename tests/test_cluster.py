@@ -73,8 +73,13 @@ def test_only_the_file_that_kills_fails_and_a_wait_for_workers_is_announced(loca
     monkeypatch.setattr(cluster, "run", run)
     monkeypatch.setattr(cluster, "_MOST_DEATHS", 2)
     groups = [(Item(Path(name), Path("out"), ""),) for name in ("poison", "beside", "behind")]
-    said = []
-    receipts = cluster.run_on_cluster(groups, Request(), local.scheduler_address, said.append)
+    said, deadline = [], time.monotonic() + 100
+
+    def say(line):
+        assert time.monotonic() < deadline, "the worker was not started again"
+        said.append(line)
+
+    receipts = cluster.run_on_cluster(groups, Request(), local.scheduler_address, say)
     assert {receipt.item.source.name: receipt.status for receipt in receipts} == {
         "poison": "failed",
         "beside": "deblurred",
