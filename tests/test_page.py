@@ -12,9 +12,11 @@ from page_support import Tab, context, host, playwright, tab
 from PIL import Image
 from playwright.sync_api import expect
 from scenes import blurred, hook, leaves
-from web_support import KERNEL, PATIENCE, blurry_photo, darkened, estimator, saved
+from scipy import ndimage
+from web_support import KERNEL, PATIENCE, blurry_photo, darkened, estimator, saved, tiff
 
 import unblur
+from unblur import deblur
 from unblur.settings import DEFAULT_METHOD
 from unblur.web import work
 
@@ -22,7 +24,7 @@ STATE = r"/api/photos/[\w-]+\?page"
 
 
 def restored(kernel=KERNEL, **options):
-    return unblur.deblur(blurry_photo(), kernel=kernel, device="cpu", **options).image
+    return deblur(blurry_photo(), kernel=kernel, device="cpu", **options).image
 
 
 def test_from_a_dropped_photo_to_its_download(tab, estimator):
@@ -69,7 +71,7 @@ def test_a_new_strength_keeps_the_whole_blur_and_the_first_comes_back(tab, estim
     photo[:, 96:] = blurred(photo, hook())[:, 96:]
     photo = (photo * 65535).astype(np.uint16)
     tab.open(photo)
-    monkeypatch.setattr(work, "deblur", unblur.deblur)
+    monkeypatch.setattr(unblur, "deblur", deblur)
     tab.page.get_by_label("Quality").select_option("Fastest")
     tab.press("Select region")
     tab.drag((48, 0), (96, 40))
@@ -272,22 +274,25 @@ def test_a_stack_is_counted_and_summed_up_and_each_page_can_be_seen(tab, estimat
     np.testing.assert_allclose(tab.canvas()[..., 0], stack[1] / 257, atol=0.51)
 
 
-def test_a_stack_and_its_psf_go_to_one_function_at_each_strength(tab, monkeypatch):
-    psf = saved(np.save, np.ones((3, 5, 7)))
-
-    def deblur_volume(picture, path, strength, **options):
-        assert path.read_bytes() == psf
-        blur = unblur.Uniform.of(np.load(path) / 105)
-        pages = [darkened(page, 2 * strength) for page in picture.pages]
-        return [unblur.Result(page, blur, "deblurred", "In 3-D.") for page in pages]
-
-    monkeypatch.setattr(work, "deblur_with_file", deblur_volume)
-    stack = np.moveaxis(blurry_photo(32, 40), -1, 0)[:2]
-    tab.open(stack)
-    tab.load_blur("psf.npy", psf)
-    expect(tab["kernel-facts"]).to_contain_text("7 \u00d7 5 \u00d7 3")
-    tab.set_strength(1.5)
-    np.testing.assert_array_equal(tab.result(), darkened(stack, 3))
+def test_a_z_stack_is_restored_in_depth_with_its_psf(tab, monkeypatch):
+    psf = np.zeros((5, 7, 9), np.float32)
+    psf[2, 3, 4] = 1
+    psf = ndimage.gaussian_filter(psf, (0.7, 0.8, 1), mode="constant")
+    beads = 4e4 * (np.random.default_rng(0).random((6, 24, 32)) < 0.005)
+    stack = (100 + ndimage.convolve(beads, psf)).astype(np.uint16)
+    tab.open(tiff(stack))
+    monkeypatch.setattr(unblur, "deblur", deblur)
+    tab.load_blur("psf.tif", tiff(psf))
+    expect(tab["kernel-facts"]).to_contain_text("9 \u00d7 7 \u00d7 5")
+    first, blur = tab.result(), tab.download("Save blur").path().read_bytes()
+    assert first.max() > 2 * stack.max()
+    np.testing.assert_allclose(first, deblur(stack, kernel=psf, device="cpu").image, atol=1)
+    tab.set_strength(0.5)
+    assert stack.max() < tab.result().max() < first.max()
+    tab.set_strength(1)
+    tab.load_blur("saved.npz", blur)
+    expect(tab["origin"]).to_have_text("From saved.npz.")
+    np.testing.assert_array_equal(tab.result(), first)
 
 
 def test_what_a_file_holds_besides_is_noted(tab):

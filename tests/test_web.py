@@ -186,7 +186,7 @@ def test_a_bayer_mosaic_is_noted_and_comes_back_whole_with_its_history(client, e
     load_kernel(client, photo := f"/api/photos/{opened['id']}")
     with fits.open(io.BytesIO(download(client, photo, "fits").content)) as (result,):
         np.testing.assert_array_equal(result.data, darkened(blurry_photo()[..., 0]))
-        assert "blur k.npy, strength 1" in str(result.header["HISTORY"])
+        assert "PSF 5x3" in str(result.header["HISTORY"])
 
 
 def test_tiles_are_exact_at_full_zoom_and_halve_at_each_level(client):

@@ -14,7 +14,8 @@ import uvicorn
 from scipy import ndimage
 
 import unblur
-from unblur.web import jobs, work
+from unblur import deblur
+from unblur.web import jobs
 from unblur.web.app import create_app
 
 KERNEL = np.array([[0, 1, 0, 0, 0], [1, 2, 2, 1, 0], [0, 0, 0, 2, 1]]) / 10
@@ -110,7 +111,8 @@ class Estimator:
             self._wait(progress)
         progress(unblur.Progress("finishing", 1.0))
         if self.real:
-            return unblur.deblur(image, **({"kernel": KERNEL} | options | {"region": None}))
+            kernel = KERNEL if options["kernel"] is None else options["kernel"]
+            return deblur(image, **(options | {"kernel": kernel, "region": None}))
         estimating = options.get("method", "fast") != "fast"
         status = self.verdicts.pop(0) if estimating and self.verdicts else "deblurred"
         pixels = darkened(image, options["strength"]) if status == "deblurred" else image
@@ -139,5 +141,5 @@ def _box(area):
 
 @pytest.fixture
 def estimator(monkeypatch):
-    monkeypatch.setattr(work, "deblur", estimator := Estimator())
+    monkeypatch.setattr(unblur, "deblur", estimator := Estimator())
     return estimator

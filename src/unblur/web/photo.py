@@ -12,9 +12,10 @@ from unblur import __version__, files
 from unblur.errors import InputError
 from unblur.files.formats import FORMATS, check_fits
 from unblur.files.picture import Pixels
+from unblur.pictures import describe_blurs, results_to_save
 from unblur.report.display import Look, encode, shrunk
 from unblur.result import Region, Result
-from unblur.web.recipe import Recipe
+from unblur.web.recipe import JobRecipe
 from unblur.web.scratch import Upload, scratch_file
 
 #: Pixels along a side of a tile: a screenful is about a dozen requests.
@@ -31,7 +32,7 @@ class Restoration:
     Attributes
     ----------
     recipe, blur_file
-        What was asked for.
+        What was asked for, and the name of the file that held the blur, if one did.
     first
         A result for each page at the recipe's strength, from which every other strength is made.
     results, strength
@@ -42,8 +43,8 @@ class Restoration:
         Names these pixels, so that the page can never be sent others in their place.
     """
 
-    recipe: Recipe
-    blur_file: Upload | None
+    recipe: JobRecipe
+    blur_file: str | None
     first: Sequence[Result[Pixels]]
     results: Sequence[Result[Pixels]]
     strength: float
@@ -57,16 +58,14 @@ class Restoration:
 
     def provenance(self) -> list[str]:
         """How it was made, for the formats that keep a history."""
-        typed = self.recipe.typed and self.recipe.typed.text()
-        blur = self.blur_file.name if self.blur_file else typed or f"found by {self.recipe.method}"
-        return [f"unblur {__version__}: blur {blur}, strength {self.strength:g}"]
+        return [f"unblur {__version__}, strength {self.strength:g}", *describe_blurs(self.results)]
 
 
 @dataclass(frozen=True)
 class Preview:
     """A quick result for one `box` of one page, perhaps at a lower resolution."""
 
-    recipe: Recipe
+    recipe: JobRecipe
     page: int
     box: Region
     result: Result[Pixels]
@@ -138,7 +137,7 @@ class Photo:
         self, restoration: Restoration, format: Literal["npz", "npy"]
     ) -> tuple[bytes, list[str]]:
         """The whole blur or its kernel alone, as ``--save-kernel`` writes it, and what is lost."""
-        results, lost = restoration.first, []
+        results, lost = results_to_save(self.picture, restoration.first), []
         with scratch_file("the blur", f".{format}") as path:
             if format == "npz":
                 files.write_blurs(path, [result.blur for result in results])

@@ -65,7 +65,7 @@ class TypedBlur(BaseModel):
         return f"{self.shape}:{max(self.size / block, SMALLEST_SIZES[self.shape]):g}{angle}"
 
 
-class Recipe(BaseModel):
+class JobRecipe(BaseModel):
     """The blur is `typed`, or else in a file, or else estimated."""
 
     method: str = DEFAULT_METHOD

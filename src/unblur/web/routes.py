@@ -16,7 +16,7 @@ from fastapi.concurrency import run_in_threadpool
 from unblur.web import views, work
 from unblur.web.jobs import Desk, Kind
 from unblur.web.photo import Photo, Restoration
-from unblur.web.recipe import Gamma, Positive, Recipe, Viewport
+from unblur.web.recipe import Gamma, JobRecipe, Positive, Viewport
 from unblur.web.scratch import Upload
 
 #: Bytes in an upload: a 100 MP photo as uncompressed 16-bit TIFF fits.
@@ -110,7 +110,7 @@ async def state(opened: Opened) -> views.View:
 
 
 @router.post("/{key}/restore")
-async def restore(opened: Opened, recipe: Recipe) -> views.View:
+async def restore(opened: Opened, recipe: JobRecipe) -> views.View:
     kind: Kind = "apply" if recipe.typed else "estimate"
     return await opened.start(kind, recipe.strength, partial(work.restore, recipe=recipe))
 
@@ -119,13 +119,13 @@ async def restore(opened: Opened, recipe: Recipe) -> views.View:
 async def load_blur(
     opened: Opened, upload: Uploaded, strength: Positive = 1.0, gamma: Gamma = "auto"
 ) -> views.View:
-    recipe = Recipe(strength=strength, gamma=gamma)
+    recipe = JobRecipe(strength=strength, gamma=gamma)
     task = partial(work.apply_file, recipe=recipe, blur_file=upload)
     return await opened.start("apply", strength, task)
 
 
 @router.post("/{key}/preview")
-async def preview_typed(opened: Opened, recipe: Recipe, viewport: Viewport) -> views.View:
+async def preview_typed(opened: Opened, recipe: JobRecipe, viewport: Viewport) -> views.View:
     task = partial(work.preview_typed, recipe=recipe, viewport=viewport)
     return await opened.start("preview", recipe.strength, task)
 

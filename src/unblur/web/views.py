@@ -78,7 +78,7 @@ def _restoration_view(restoration: Restoration, page: int) -> View:
         "number": restoration.number,
         "version": restoration.version,
         "recipe": restoration.recipe.model_dump(),
-        "file": restoration.blur_file and restoration.blur_file.name,
+        "file": restoration.blur_file,
         "strength": restoration.strength,
         "adjustable": restoration.adjustable,
         "verdicts": Counter(each.status for each in restoration.first),

@@ -1,22 +1,20 @@
-"""What the jobs do: each is a few calls of `deblur`, made in the worker process."""
+"""What the jobs do: each is a call or two of `deblur_picture`, made in the worker process."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from unblur import files
-from unblur.api import deblur
 from unblur.errors import InputError
 from unblur.files.picture import Picture, Pixels, cast
+from unblur.pictures import deblur_picture
 from unblur.progress import Progress, Reporter
 from unblur.result import Region, Result
 from unblur.web.jobs import Job
 from unblur.web.photo import Preview, Restoration, next_number
-from unblur.web.recipe import Recipe, Viewport
+from unblur.web.recipe import JobRecipe, Viewport
 from unblur.web.scratch import Upload
 
 #: Pixels in an estimate's preview. Of a larger photo only a part is previewed, so that it is quick.
@@ -30,43 +28,39 @@ TYPED_PREVIEW_PIXELS = 512 * 512
 SOFTEST_PREVIEW = 1.5
 
 
-def restore(job: Job, recipe: Recipe) -> None:
+def restore(job: Job, recipe: JobRecipe) -> None:
     """Every page, with a typed blur or an estimated one. A slow estimate gets a preview first."""
     pages, reporter = job.photo.picture.pages, Reporter(job.report)
     slow = recipe.method != "fast" or math.prod(pages[0].shape[:2]) > PREVIEW_PIXELS
     if slow and not (recipe.typed or recipe.only):
         _preview_estimate(job, recipe, reporter.part(0, PREVIEW_SHARE, "making a quick preview"))
         reporter = reporter.part(PREVIEW_SHARE, 1)
-    results = [
-        _deblur(job, page, _page_progress(reporter, n, len(pages)), **recipe.options(page.shape))
-        for n, page in enumerate(pages)
-    ]
+
+    def report(now: Progress) -> None:
+        reporter.part(0, 1, now.stage)(now.fraction, now.kernel, now.note)
+
+    results = _deblur(job, job.photo.picture, report, **recipe.options(pages[0].shape))
     job.publish(Restoration(recipe, None, results, results, recipe.strength))
 
 
-def apply_file(job: Job, recipe: Recipe, blur_file: Upload) -> None:
-    """Every page, with the blur in a file."""
-    results = _run_with_file(job, recipe, blur_file)
-    job.publish(Restoration(recipe, blur_file, results, results, recipe.strength))
+def apply_file(job: Job, recipe: JobRecipe, blur_file: Upload) -> None:
+    """Every page or z-stack, with a saved blur, a kernel or a PSF."""
+    options = {"strength": recipe.strength, "gamma": recipe.gamma}
+    with blur_file.on_disk() as path:
+        results = _deblur(job, job.photo.picture, job.report, kernel=path, **options)
+    job.publish(Restoration(recipe, blur_file.name, results, results, recipe.strength))
 
 
 def adjust(job: Job, earlier: Restoration) -> None:
-    """The same blur at the job's strength. The first strength gives the first result back."""
-    pages, results = job.photo.picture.pages, earlier.first
-    if job.strength != earlier.recipe.strength and earlier.blur_file:
-        recipe = earlier.recipe.model_copy(update={"strength": job.strength})
-        results = _run_with_file(job, recipe, earlier.blur_file)
-    elif job.strength != earlier.recipe.strength:
-        results = list(results)
-        for n, first in enumerate(earlier.first):
-            if first.status == "deblurred":
-                progress = _page_progress(Reporter(job.report), n, len(pages))
-                again = _deblur(job, pages[n], progress, kernel=first.blur, strength=job.strength)
-                results[n] = replace(first, image=again.image)
+    """The same blurs at the job's strength. The first strength gives the first result back."""
+    results = earlier.first
+    if job.strength != earlier.recipe.strength:
+        blurs = [result.blur for result in results]
+        results = _deblur(job, job.photo.picture, job.report, kernel=blurs, strength=job.strength)
     job.publish(replace(earlier, results=results, strength=job.strength, version=next_number()))
 
 
-def preview_typed(job: Job, recipe: Recipe, viewport: Viewport) -> None:
+def preview_typed(job: Job, recipe: JobRecipe, viewport: Viewport) -> None:
     """A typed blur on what is in view, at no more detail than the screen shows."""
     pages, block = job.photo.picture.pages, viewport.block
     if recipe.typed is None or viewport.page >= len(pages):
@@ -80,58 +74,25 @@ def preview_typed(job: Job, recipe: Recipe, viewport: Viewport) -> None:
     box = (left + x, top + y, width - width % block, height - height % block)
     options = {"strength": recipe.strength, "gamma": recipe.gamma}
     pixels = _bin(_crop(page, box), block)
-    result = _deblur(job, pixels, job.report, kernel=recipe.typed.text(block), **options)
+    result = _deblur_part(job, pixels, job.report, kernel=recipe.typed.text(block), **options)
     job.publish(Preview(recipe, viewport.page, box, result))
 
 
-def deblur_with_file(
-    picture: Picture, path: Path, progress: Callable[[Progress], object], **options: Any
-) -> list[Result[Pixels]]:
-    """A result for each page, with a saved blur, a kernel or a PSF."""
-    is_blur = files.is_blur_file(path)
-    blurs: Any = files.read_blurs(path) if is_blur else files.read_kernels(path, picture)
-    count = len(picture.pages)
-    if len(blurs) not in (1, count):
-        raise InputError(f"{path} holds {len(blurs)} blurs, not one or one for each page")
-    options |= _declared(picture)
-    return [
-        deblur(
-            page,
-            kernel=blurs[n % len(blurs)],
-            progress=_page_progress(Reporter(progress), n, count),
-            **options,
-        )
-        for n, page in enumerate(picture.pages)
-    ]
-
-
-def _run_with_file(job: Job, recipe: Recipe, blur_file: Upload) -> list[Result[Pixels]]:
-    options = {"strength": recipe.strength, "gamma": recipe.gamma, "device": job.device}
-    with blur_file.on_disk() as path:
-        picture = job.photo.picture
-        return job.worker.run(deblur_with_file, picture, path, progress=job.report, **options)
-
-
 def _deblur(
+    job: Job, picture: Picture, progress: Callable[[Progress], object], **options: Any
+) -> list[Result[Pixels]]:
+    return job.worker.run(deblur_picture, picture, progress=progress, device=job.device, **options)
+
+
+def _deblur_part(
     job: Job, pixels: Pixels, progress: Callable[[Progress], object], **options: Any
 ) -> Result[Pixels]:
-    options |= _declared(job.photo.picture)
-    return job.worker.run(deblur, pixels, progress=progress, device=job.device, **options)
+    whole = job.photo.picture
+    part = Picture((pixels,), whole.alpha, recording=whole.recording)
+    return _deblur(job, part, progress, **options)[0]
 
 
-def _declared(picture: Picture) -> dict[str, Any]:
-    return {"channel_axis": -1, "alpha": picture.alpha, "recording": picture.recording}
-
-
-def _page_progress(reporter: Reporter, page: int, count: int) -> Callable[[Progress], None]:
-    def report(now: Progress) -> None:
-        stage = now.stage + (f", page {page + 1} of {count}" if count > 1 else "")
-        reporter.part(page / count, (page + 1) / count, stage)(now.fraction, now.kernel, now.note)
-
-    return report
-
-
-def _preview_estimate(job: Job, recipe: Recipe, reporter: Reporter) -> None:
+def _preview_estimate(job: Job, recipe: JobRecipe, reporter: Reporter) -> None:
     page = job.photo.picture.pages[0]
     box = _window(page.shape[1], page.shape[0], recipe.region, PREVIEW_PIXELS)
     options = recipe.options(page.shape) | {"method": "fast"}
@@ -139,7 +100,7 @@ def _preview_estimate(job: Job, recipe: Recipe, reporter: Reporter) -> None:
         x, y, width, height = _overlap(recipe.region, box)
         options["region"] = (x - box[0], y - box[1], width, height)
     try:
-        result = _deblur(
+        result = _deblur_part(
             job, _crop(page, box), lambda now: reporter(now.fraction, now.kernel), **options
         )
     except InputError:
