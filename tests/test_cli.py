@@ -259,10 +259,12 @@ def test_all_that_is_made_from_a_private_picture_is_private(command, strength):
 
 
 def test_no_picture_passes_through_the_temporary_folder(command, monkeypatch):
-    unblur.deblur(blurry(), kernel=KERNEL)  # PyTorch may look for it as it loads
-    with monkeypatch.context() as patch:
-        patch.setattr("tempfile.tempdir", "no such folder")
-        assert command(f"photo.png {GIVEN} -o out.jpg --report out.html").status == 0
+    unblur.deblur(blurry(), kernel=KERNEL)  # PyTorch may make folders as it loads
+    made, mkdir = [], os.mkdir
+    monkeypatch.setattr(os, "mkdir", lambda path, *more: (made.append(path), mkdir(path, *more)))
+    assert command(f"photo.png {GIVEN} -o out.jpg --report out.html").status == 0
+    assert made  # the encoders' own folders
+    assert all(Path(path).absolute().is_relative_to(Path.cwd()) for path in made)
 
 
 def test_on_windows_wildcards_are_expanded(command, monkeypatch):
