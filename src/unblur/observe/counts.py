@@ -15,7 +15,7 @@ MEDIAN_SQUARE = 0.455
 #: The relative error of a median of n such squares, which overlap, is this over the root of n.
 MEDIAN_ERROR = 5.0
 #: Fewer differences than this tell nothing, and more than the second figure add nothing.
-LEAST_SAMPLES, MOST_SAMPLES = 60, 1_000_000
+LEAST_SAMPLES, MOST_SAMPLES = 60, 300_000
 #: Stacking and drizzling spread noise over neighbours, so it shows in full only once binned.
 BINNINGS = 1, 2, 4, 8
 #: Binning twice as much multiplies white noise's reading by 1, and blurred detail's by 8 or more.

@@ -19,9 +19,8 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from unblur.blur.convolution import Convolution, Shape, fast_shape, padding, to_spectrum
+from unblur.blur.convolution import Convolution, Shape, fast_shape, power, to_spectrum
 from unblur.blur.filters import smooth
 from unblur.observe.noise import Noise
 from unblur.progress import SILENT, Reporter
@@ -33,6 +32,8 @@ THRESHOLDS = 2.8, 2.5, 2.2, 2.0, 2.0, 0.0
 #: A place has settled when its blurred light moves by this share of the noise's variance in a
 #: round of this many steps. More leaves faint spots soft, and less makes a nebula grainy.
 SETTLED, ROUND = 0.006, 5
+#: A 3-D PSF spreads a change over far more samples, so a smaller one counts.
+VOLUME_SETTLED = 0.0015
 #: Very bright stars, and a PSF that is not quite right, never settle.
 MOST_STEPS = 150
 #: The steps at which the variance is taken from the model again. It soon stops changing.
@@ -49,6 +50,11 @@ LEAST_WEIGHT = 1e-7
 DARK_SHARE, DARK_SAMPLES = 0.01, 50_000
 #: The floor lies under it by this many times the haze there, since some comes from outside.
 HAZE_GAIN = 2.0
+#: A volume's first guess leaves out what the blur passes with under this share of its mean power,
+#: and more by the second figure times the noise's share of the variance.
+DAMPING, NOISE_DAMPING = 1.0, 100.0
+#: That guess keeps this share of the blurry light everywhere, as a height of 0 could never grow.
+LEAST_KEPT = 0.2
 
 
 class WrappedConvolution(Convolution):
@@ -70,6 +76,18 @@ class WrappedConvolution(Convolution):
     def adjoint(self, blurry: Tensor) -> Tensor:
         spectrum = self.transform(self.embed(blurry))
         return self.inverse(spectrum.conj_physical_().mul_(self.spectrum).conj_physical_())
+
+    def extend(self, blurry: Tensor) -> Tensor:
+        """The frame on the grid. Across the margins, each edge fades into the opposite one."""
+        whole = self.embed(blurry)
+        for axis, (start, side) in enumerate(zip(self.margin, self.shape, strict=True)):
+            lines = whole.movedim(axis, 0)
+            shares = torch.linspace(0, 1, len(lines) - side + 2).to(whole)[1:-1]
+            fade = lines[start + side - 1].lerp(
+                lines[start], shares.view(-1, *[1] * (whole.ndim - 1))
+            )
+            lines[start + side :], lines[:start] = fade.split([len(fade) - start, start])
+        return whole
 
 
 def restore_sources(
@@ -98,6 +116,7 @@ def restore_sources(
     fit = _Fit(light, kernel, noise, observed, clipped, background)
     heights = fit.first_heights()
     ahead, earlier = heights.clone(), None
+    settled = VOLUME_SETTLED if light.ndim == 3 else SETTLED
     pace: Tensor | float = 1.0
     for step in range(1, (steps or MOST_STEPS) + 1):
         blurred = fit.blurred(ahead)
@@ -105,7 +124,7 @@ def restore_sources(
             fit.reweigh(blurred)
         if step % ROUND == 0:
             if earlier is not None:
-                pace = fit.gather(earlier.sub_(blurred).square_()).div_(SETTLED).clamp_(0, 1)
+                pace = fit.gather(earlier.sub_(blurred).square_()).div_(settled).clamp_(0, 1)
                 if steps is None and pace.max() < 1:
                     break
             earlier = blurred.clone()
@@ -186,9 +205,11 @@ class _Fit:
     def first_heights(self) -> Tensor:
         """The blurry light, shared among the sizes by where it has detail."""
         blur, pyramid = self.blur, self.pyramid
-        margins = padding(blur.margin, blur.shape, blur.grid)
-        light = pad(self.smoothed.clamp_min_(FIRST_HEIGHT)[None], margins, mode="replicate")[0]
+        light = blur.extend(self.smoothed)
         del self.smoothed
+        if light.ndim == 3:
+            light = self._without_haze(light)
+        light = light.clamp_min_(FIRST_HEIGHT)
         heights = pyramid.adjoint(light)
         levels = pyramid.levels(heights)
         for at, (level, coarser) in enumerate(pairwise(levels)):
@@ -196,6 +217,15 @@ class _Fit:
             level.mul_(0.5 ** (at + 1)).clamp_max_(detail.mul_(DETAIL_GAIN).add_(FIRST_HEIGHT))
         levels[-1].copy_(pyramid.levels(pyramid.adjoint(light.log()))[-1].exp())
         return heights.mul_(pyramid.adjoint(light.div_(pyramid(heights))))
+
+    def _without_haze(self, smoothed: Tensor) -> Tensor:
+        """A mild Wiener filter. It does at once what would take the steps about fifteen."""
+        blur = self.blur
+        noise = self.variance(smoothed.mean()) / smoothed.var().clamp_min(1e-6)
+        damping = self.norms[0] ** 2 * (DAMPING + NOISE_DAMPING * float(noise))
+        gain = blur.spectrum.conj() * power(blur.spectrum).add_(damping).reciprocal_()
+        sharp = blur.inverse(blur.transform(blur.extend(self.target)).mul_(gain))
+        return sharp.clamp_min_(smoothed.mul_(LEAST_KEPT))
 
     def sharp(self, heights: Tensor) -> Tensor:
         """After one plain Richardson-Lucy step, which gives back the flux that thresholds took."""
