@@ -46,7 +46,7 @@ def deblur_picture(
     results: dict[int, Result[Pixels]] = {}
     for at, (unit, each) in enumerate(zip(units, own, strict=True)):
         place = f", {'stack' if in_depth else 'page'} {at + 1} of {len(units)}"
-        report = _relay(Reporter(progress).split(len(units))[at], place * (len(units) > 1))
+        report = relay(Reporter(progress).split(len(units))[at], place * (len(units) > 1))
         deep = len(unit.planes) > 1
         image = unit.volume() if deep else unit.planes[0]
         result = unblur.deblur(image, kernel=each, progress=report, **options)
@@ -143,7 +143,9 @@ def _assign(kernels: list[Any], units: list[ZStack], picture: Picture, name: obj
     )
 
 
-def _relay(reporter: Reporter, place: str) -> Callable[[Progress], None]:
+def relay(reporter: Reporter, place: str = "") -> Callable[[Progress], None]:
+    """A callback that passes a run's progress on as one piece of a longer one."""
+
     def report(now: Progress) -> None:
         reporter.part(0, 1, now.stage + place)(now.fraction, now.kernel, now.note)
 

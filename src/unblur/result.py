@@ -16,6 +16,8 @@ Image = TypeVar("Image")
 Status = Literal["deblurred", "sharp", "uncertain"]
 #: x, y, width and height, in pixels from the top left.
 Region = tuple[int, int, int, int]
+#: Ends the message of a result whose dtype, named here, is wider than the input's.
+WIDENED = " Its peaks outgrew their integers, so the result is {}."
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,16 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Part:
-    """A part of the frame with a blur of its own, and whether that was removed."""
+    """A part of the frame with a blur of its own, and whether that was removed.
+
+    `description` names the blur, as `kernel=` would take it if it is a disc or a line. For a part
+    that was left as it was, it says why.
+    """
 
     box: Region
     restored: bool
     kernel: NDArray[np.float32]
+    description: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Result(Generic[Image]):
     Attributes
     ----------
     image
-        Of the input's kind, shape, dtype and scale.
+        Of the input's kind, shape, dtype and scale. Counts that outgrow their integers are widened.
     blur
         The whole blur, with its tone curve and its trust. As `kernel=`, it repeats the result.
     status

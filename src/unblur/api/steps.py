@@ -26,7 +26,7 @@ from unblur.recording import Recording
 from unblur.restore.counted import SourcesPrior
 from unblur.restore.photo import PhotoPrior
 from unblur.restore.restorer import Prior, restore
-from unblur.result import Hypothesis, Result
+from unblur.result import WIDENED, Hypothesis, Result
 from unblur.settings import METHODS
 
 #: The restorer takes as long as the search on about this many values. The search's time is fixed.
@@ -85,7 +85,7 @@ def run(images: Sequence[Any], options: Options) -> list[Result[Any]]:
                 if _is_measurement(packing, observation, counted[at]):
                     wider = packing.wider_dtype(values, observation)
             if wider:
-                note = f" Its peaks outgrew their integers, so the result is {wider.name}."
+                note = WIDENED.format(wider.name)
             image = packing.repack(values, observation, wider)
             results.append(Result(image, blur, status, message + note, hypotheses))
         return results

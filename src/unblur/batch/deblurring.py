@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from unblur import files
 from unblur.batch.request import Request
 from unblur.errors import InputError
 from unblur.files.picture import Picture, Pixels
-from unblur.progress import Progress, Reporter
+from unblur.pictures import deblur_picture, in_one_dtype, relay
+from unblur.progress import Reporter
 from unblur.result import Result
 
 #: Sensor pixels along each side of one pixel of a Bayer mosaic's page.
@@ -25,27 +27,20 @@ def deblur_pictures(
     if request.shared_kernel and pictures:
         if len({bool(picture.mosaic) for picture in pictures}) > 1:
             raise InputError("Bayer mosaics can share a kernel only with each other")
-        return unblur.deblur_together(
+        shared = unblur.deblur_together(
             [page for page, _ in pages],
             alpha=[picture.alpha for _, picture in pages],
             recording=[picture.recording for _, picture in pages],
             progress=reporter.callback,
             **keywords_for(pictures[0], request),
         )
+        rest = iter(shared)
+        own = (in_one_dtype([next(rest) for _ in each.pages], each.pages) for each in pictures)
+        return list(chain.from_iterable(own))
 
     results: list[Result[Pixels]] = []
-    for picture in pictures:
-        for page, kernel in zip(picture.pages, _page_kernels(picture, request), strict=True):
-            done, count = len(results), len(pages)
-
-            def show(progress: Progress, done: int = done, count: int = count) -> None:
-                stage = progress.stage + (f", page {done + 1} of {count}" if count > 1 else "")
-                part = reporter.part(done / count, (done + 1) / count, stage)
-                part(progress.fraction, progress.kernel, progress.note)
-
-            own = {"kernel": kernel, "alpha": picture.alpha, "recording": picture.recording}
-            keywords: dict[str, Any] = keywords_for(picture, request) | own
-            results.append(unblur.deblur(page, progress=show, **keywords))
+    for picture, part in zip(pictures, reporter.split(len(pictures)), strict=True):
+        results += deblur_picture(picture, progress=relay(part), **keywords_for(picture, request))
     return results
 
 
@@ -85,15 +80,8 @@ def saved_method(kernel: Path | str | None) -> str | None:
     return None
 
 
-def _page_kernels(picture: Picture, request: Request) -> list[Any]:
-    kernels, count = _kernels(request.kernel, picture), len(picture.pages)
-    if len(kernels) not in (1, count):
-        raise InputError(f"{request.kernel} holds {len(kernels)} kernels, for {count} page(s)")
-    return kernels * (count // len(kernels))
-
-
-def _kernels(given: Path | str | None, like: Picture | None = None) -> list[Any]:
-    """The values for `kernel=`: one for all pages, or one for each."""
+def _kernels(given: Path | str | None) -> list[Any]:
+    """The values for `kernel=`, as far as they can be told without a picture."""
     if not isinstance(given, Path):
         return [given]
-    return files.read_blurs(given) if files.is_blur_file(given) else files.read_kernels(given, like)
+    return files.read_blurs(given) if files.is_blur_file(given) else files.read_kernels(given)

@@ -13,12 +13,14 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from unblur.errors import InputError
 from unblur.files import MAX_PIXELS
 from unblur.result import Region
 from unblur.settings import DEFAULT_METHOD, METHODS, Settings
 
 #: The panels of ``--help``.
 BLUR_PANEL, MANY_PANEL, EXPERT_PANEL = "The blur", "Many pictures", "For experts"
+COUNTS_PANEL = "Stars and microscopes"
 MEGAPIXEL = 10**6
 #: The one setting that names a file to be written, not read, and does not shape the result.
 _CHECKPOINT = "checkpoint"
@@ -62,6 +64,13 @@ def _kernel(text: str) -> Path | str:
     return text if typed else Path(text)
 
 
+def _noise(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"--noise must be SIGMA or SIGMA,GAIN, not {text!r}") from None
+
+
 @dataclass(frozen=True)
 class Request:
     """The options of `unblur INPUT...`. A `Path` in any of them is a file that is read."""
@@ -80,8 +89,8 @@ class Request:
     )
     kernel: Path | str | None = _option(
         None,
-        "Use this blur and estimate none: a saved .npz, a .npy, a picture, or a shape such as "
-        "disc:9, line:19@8 or gaussian:2.5.",
+        "Use this blur: a saved .npz, a .npy, a picture or a 3-D PSF; a shape such as disc:9, "
+        "line:19@8 or gaussian:2.5; stars; or widefield:na=1.4,index=1.515,nm=520.",
         "FILE|SHAPE",
         BLUR_PANEL,
         parse=_kernel,
@@ -91,6 +100,16 @@ class Request:
         "About 2.2 for a camera's output, 1 for linear data; or a curve: srgb, pq or hlg.",
         "auto|G",
         BLUR_PANEL,
+    )
+    noise: tuple[float, ...] | None = _option(
+        None,
+        "The noise on the background, and the counts per photon. By default both are measured.",
+        "SIGMA[,GAIN]",
+        COUNTS_PANEL,
+        parse=_noise,
+    )
+    background: float | None = _option(
+        None, "The level that no light lies under: the sky, or an offset.", "LEVEL", COUNTS_PANEL
     )
     shared_kernel: bool = _option(
         False, "All inputs and pages have the same blur.", panel=MANY_PANEL, for_deblur=False

@@ -16,8 +16,9 @@ from unblur.batch.provenance import Ledger, Provenance, record_path
 from unblur.batch.request import Request
 from unblur.disk import WriteGuard, atomic, checksum, guarded, together
 from unblur.files.picture import Picture, Pixels
+from unblur.pictures import describe_blurs, results_to_save
 from unblur.report import Run, write_report
-from unblur.result import Result
+from unblur.result import WIDENED, Result
 
 
 class Saver:
@@ -41,7 +42,7 @@ class Saver:
         due = [target for target in item.targets if target not in self._current]
         replaceable = frozenset([record_path(item.output), *filter(is_empty, due)])
         guard = WriteGuard((item.source,), self._request.files_read(), item.overwrite, replaceable)
-        status, message = _verdict(results)
+        status, message = _verdict(results, picture)
         with guarded(guard), together() as drafts:
             if notes := self._write(item, due, picture, results):
                 message += f" Note: {'; '.join(notes)}."
@@ -59,9 +60,10 @@ class Saver:
         """Return what the files leave out. The picture is first, so that it appears last."""
         notes = []
         if item.output in due:
-            notes += _write_picture(item, picture, [each.image for each in results], self._request)
+            notes += _write_picture(item, picture, results, self._request)
+        saved = results_to_save(picture, results)
         for path in filter(due.__contains__, item.kernel_outputs):
-            _write_blur(path, picture, results[:1] if self._request.shared_kernel else results)
+            _write_blur(path, picture, results[:1] if self._request.shared_kernel else saved)
         varies = any(result.blur.varies for result in results)
         if varies and item.kernel_outputs and not any(map(holds_whole_blur, item.kernel_outputs)):
             notes.append(
@@ -104,8 +106,9 @@ def _write_blur(path: Path, picture: Picture, results: Sequence[Result[Pixels]])
 
 
 def _write_picture(
-    item: Item, picture: Picture, pages: list[Pixels], request: Request
+    item: Item, picture: Picture, results: Sequence[Result[Pixels]], request: Request
 ) -> list[str]:
+    pages = [result.image for result in results]
     pairs = zip(pages, picture.pages, strict=True)
     # A name that ends in .gz asks for packing, which a copy would lack.
     alike = item.format == picture.format and item.output.suffix.lower() != ".gz"
@@ -113,11 +116,11 @@ def _write_picture(
         with atomic(item.output) as draft:
             shutil.copyfile(item.source, draft)
         return []
-    history = [f"Deblurred by unblur {__version__}: {request.history()}"]
+    history = [f"Deblurred by unblur {__version__}: {request.history()}", *describe_blurs(results)]
     return files.write(item.output, pages, picture, item.format, history)
 
 
-def _verdict(results: Sequence[Result[Pixels]]) -> tuple[str, str]:
+def _verdict(results: Sequence[Result[Pixels]], picture: Picture) -> tuple[str, str]:
     """One status and message for all the pages of a file."""
     counts = Counter(result.status for result in results)
     status = min(counts, key=("deblurred", "uncertain", "sharp").index)
@@ -127,4 +130,9 @@ def _verdict(results: Sequence[Result[Pixels]]) -> tuple[str, str]:
     doubts = (
         f" Page {n}: {r.message}" for n, r in enumerate(results, 1) if r.status == "uncertain"
     )
-    return status, f"{len(results)} pages: {summary}.{next(doubts, '')}"
+    told = next(doubts, "")
+    if results[0].kernel.ndim == 3:  # a stack has one verdict
+        told = "".join(dict.fromkeys(f" {result.message}" for result in results))
+    elif (dtype := results[0].image.dtype) != picture.pages[0].dtype:
+        told += WIDENED.format(dtype.name)
+    return status, f"{len(results)} pages: {summary}.{told}"

@@ -14,8 +14,10 @@ from unblur import __version__
 from unblur.disk import checksum
 from unblur.files import Picture, write_blurs
 from unblur.files.picture import Pixels
+from unblur.files.stack import z_stacks
 from unblur.report.display import Look, Shown, data_url, encode, show_kernel, shrunk
 from unblur.report.document import badge, text, write_document
+from unblur.report.volumes import projections, residual, residual_views
 from unblur.result import Region, Result
 
 #: Pixels along the longer side of the whole-frame views, which keeps a report near 1 MB.
@@ -57,18 +59,65 @@ def write_report(path: Path, picture: Picture, results: Sequence[Result[Pixels]]
 
 
 def _body(picture: Picture, results: Sequence[Result[Pixels]], run: Run) -> Iterator[str]:
+    if results[0].kernel.ndim == 3:
+        yield from _stacks(picture, results)
+    else:
+        yield from _pages(picture, results)
+    yield from _recipe(picture, run)
+
+
+def _stacks(picture: Picture, results: Sequence[Result[Pixels]]) -> Iterator[str]:
+    stacks, voxel = z_stacks(picture), picture.recording.voxel
+    colours = np.s_[..., : -1 if picture.alpha else None]
+    for number in _shown(len(stacks)):
+        stack = stacks[number]
+        if len(stacks) > 1:
+            place = f"channel {stack.channel + 1}, time point {stack.time + 1}"
+            yield f'<h2 class="page">Stack {number + 1} of {len(stacks)}: {place}</h2>'
+        result, blurry = results[stack.indices[0]], stack.volume()[colours]
+        restored = np.stack([results[index].image for index in stack.indices])[colours]
+        yield f'<p class="verdict">{badge(result.status)} {text(result.message)}</p>'
+        yield '<p class="note">The brightest voxel along each line, on each side\'s own scale.</p>'
+        before, after = projections(blurry, voxel), projections(restored, voxel)
+        for view in before:
+            yield _pair(before[view], after[view], picture, f" · {view}", lossless=True)
+        if result.kernel.ndim == 3:
+            yield from _residual(blurry, restored, result, picture)
+        yield from _kernels(result)
+
+
+def _residual(
+    blurry: Pixels, restored: Pixels, result: Result[Pixels], like: Picture
+) -> Iterator[str]:
+    if result.status != "deblurred" or result.gamma != 1:
+        return
+    yield (
+        '<h2>Residual</h2><p class="note">The input less the result blurred again. With the right '
+        "PSF it is noise, but for clipped peaks and for light from outside the frame.</p>"
+    )
+    views = residual_views(residual(blurry, restored, result), like.recording.voxel)
+    figures = (_figure(data_url(*encode(shown)), "Residual", caption) for caption, shown in views)
+    yield f'<div class="pair">{"".join(figures)}</div>'
+
+
+def _shown(count: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, PAGES)).round().astype(int).tolist()
+
+
+def _pages(picture: Picture, results: Sequence[Result[Pixels]]) -> Iterator[str]:
     count = len(results)
-    for number in np.linspace(0, count - 1, min(count, PAGES)).round().astype(int):
+    for number in _shown(count):
         if count > 1:
             yield f'<h2 class="page">Page {number + 1} of {count}</h2>'
         result = results[number]
         yield f'<p class="verdict">{badge(result.status)} {text(result.message)}</p>'
         yield from _comparison(picture.pages[number], result.image, picture)
+        if picture.recording.counts and not picture.alpha:
+            yield from _residual(picture.pages[number], result.image, result, picture)
         yield from _kernels(result)
     if count > PAGES:
         yield "<h2>Every page</h2>"
         yield _facts({f"Page {n}": f"{r.status}: {r.message}" for n, r in enumerate(results, 1)})
-    yield from _recipe(picture, run)
 
 
 def _comparison(blurry: Pixels, restored: Pixels, like: Picture) -> Iterator[str]:
@@ -99,9 +148,9 @@ def detail_regions(shown: Shown) -> list[Region]:
 
 
 def _kernels(result: Result[Pixels]) -> Iterator[str]:
-    height, width = result.kernel.shape
+    sides = " by ".join(map(str, result.kernel.shape[::-1]))
     applied = result.status == "deblurred"
-    size = f"{width} by {height} px" if applied else "One pixel, which changes nothing"
+    size = f"{sides} px" if applied else "One pixel, which changes nothing"
     facts = {"Kernel": size, "Gamma": f"{result.gamma:g}"}
     if result.blur.varies:
         facts["Kernel"] = f"{size} in the middle of the frame. It varies from there"
@@ -168,6 +217,8 @@ def _pair(before: Shown, after: Shown, like: Picture, place: str, lossless: bool
 
 
 def _kernel(kernel: Pixels, caption: str) -> str:
+    if kernel.ndim == 3:
+        kernel, caption = kernel.max(1), f"From the front<br>{caption}"
     return _figure(data_url(*encode(show_kernel(kernel))), "A blur kernel", caption)
 
 

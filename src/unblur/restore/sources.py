@@ -20,8 +20,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from unblur.blur.convolution import Convolution, Shape, fast_shape, power, to_spectrum
+from unblur.blur.convolution import power
 from unblur.blur.filters import smooth
+from unblur.blur.wrapped import WrappedConvolution
 from unblur.observe.noise import Noise
 from unblur.progress import SILENT, Reporter
 from unblur.restore.pyramid import Pyramid, expand
@@ -55,39 +56,6 @@ HAZE_GAIN = 2.0
 DAMPING, NOISE_DAMPING = 1.0, 100.0
 #: That guess keeps this share of the blurry light everywhere, as a height of 0 could never grow.
 LEAST_KEPT = 0.2
-
-
-class WrappedConvolution(Convolution):
-    """A convolution whose opposite margins share their unknown light, on a smaller grid.
-
-    Light from inside the frame still never wraps into it. In a volume this halves the work.
-    """
-
-    def __init__(self, kernel: Tensor, shape: Shape) -> None:
-        self.kernel, self.shape, self.mask = kernel, tuple(shape), None
-        sides = zip(shape, kernel.shape, strict=True)
-        self.canvas = self.grid = fast_shape(tuple(max(n + side // 2, side) for n, side in sides))
-        self.margin = tuple((whole - n) // 2 for whole, n in zip(self.grid, shape, strict=True))
-        self.spectrum = to_spectrum(kernel, self.grid)
-
-    def __call__(self, sharp: Tensor) -> Tensor:
-        return self.crop(self.inverse(self.transform(sharp).mul_(self.spectrum)))
-
-    def adjoint(self, blurry: Tensor) -> Tensor:
-        spectrum = self.transform(self.embed(blurry))
-        return self.inverse(spectrum.conj_physical_().mul_(self.spectrum).conj_physical_())
-
-    def extend(self, blurry: Tensor) -> Tensor:
-        """The frame on the grid. Across the margins, each edge fades into the opposite one."""
-        whole = self.embed(blurry)
-        for axis, (start, side) in enumerate(zip(self.margin, self.shape, strict=True)):
-            lines = whole.movedim(axis, 0)
-            shares = torch.linspace(0, 1, len(lines) - side + 2).to(whole)[1:-1]
-            fade = lines[start + side - 1].lerp(
-                lines[start], shares.view(-1, *[1] * (whole.ndim - 1))
-            )
-            lines[start + side :], lines[:start] = fade.split([len(fade) - start, start])
-        return whole
 
 
 def restore_sources(
@@ -161,7 +129,7 @@ class _Fit:
         sample = (slice(None, None, stride),) * light.ndim
         dark, darkest = float(smoothed[sample].quantile(DARK_SHARE)), float(smoothed.min())
         if background is None:
-            haze = self.blur(self.blur.embed(smoothed - dark))[sample][smoothed[sample] <= dark]
+            haze = self.blur(smoothed - dark)[sample][smoothed[sample] <= dark]
             background = max(min(dark - HAZE_GAIN * float(haze.mean()), darkest), 0)
         self.floor = background
         # A variance under one photon's would trust an empty pixel far too much.
@@ -224,12 +192,15 @@ class _Fit:
         noise = self.variance(smoothed.mean()) / smoothed.var().clamp_min(1e-6)
         damping = self.norms[0] ** 2 * (DAMPING + NOISE_DAMPING * float(noise))
         gain = blur.spectrum.conj() * power(blur.spectrum).add_(damping).reciprocal_()
-        sharp = blur.inverse(blur.transform(blur.extend(self.target)).mul_(gain))
+        sharp = blur.filter(blur.extend(self.target), gain, blur.grid)
         return sharp.clamp_min_(smoothed.mul_(LEAST_KEPT))
 
     def sharp(self, heights: Tensor) -> Tensor:
         """After one plain Richardson-Lucy step, which gives back the flux that thresholds took."""
         blurred, sharp = self.blurred(heights), self.blur.crop(self.pyramid(heights))
         misfit = (self.target - blurred).mul_(self.observed).div_(self.variance(blurred))
-        sharp = sharp.addcmul(self.blur.crop(self.blur.adjoint(misfit)), self.variance(sharp))
+        sharp = sharp.addcmul(
+            self.blur.filter(misfit, self.blur.spectrum.conj(), self.blur.shape),
+            self.variance(sharp),
+        )
         return sharp.clamp_min_(0).mul_(self.unit).add_(self.floor)
