@@ -9,7 +9,7 @@ from unblur.blur.model import Trust
 from unblur.estimate.stars import Measured, measure_psf
 from unblur.observe.counts import measure_counts
 from unblur.observe.observation import Observation
-from unblur.observe.points import detail_skewness, is_point_field
+from unblur.observe.points import dark_reach, detail_skewness, is_point_field
 
 #: Pixels a side of the middle part that decides.
 WINDOW = 1500
@@ -21,6 +21,9 @@ EMITTED, STARRY = 2.0, 4.0
 BLOCK_SHARE, USUAL_BLOCK = 0.3, 2
 #: Sources are points if this many of one shape hold this share of the light of all the peaks.
 LEAST_STARS, LEAST_SHARE = 5, 0.6
+#: Spots that fill the frame have only this skewness. They reach under their background by at most
+#: this share of their height, and this share of their light is in spots of one shape.
+CROWDED, MOST_DARK_REACH, CROWDED_SHARE = 0.5, 0.15, 0.85
 #: A PSF with this share of its light in one pixel is as sharp as the sampling allows.
 SHARP_PEAK = 0.25
 #: Sources that fall by this share of their peak from one pixel to the next were drawn that way.
@@ -36,24 +39,26 @@ def holds_sources(observation: Observation, kernel: Tensor | None = None) -> boo
     grey, seen, clipped = part.values.mean(0), part.observed[0], part.clipped.any(0)
     side = USUAL_BLOCK if kernel is None else round(BLOCK_SHARE / float(kernel.norm()))
     skewness = detail_skewness(grey, seen, max(side, 1))
-    if recording.counts and skewness > EMITTED:
+    if skewness > EMITTED and recording.counts:
         return True
-    if not recording.counts and skewness <= STARRY:
+    starry = skewness > STARRY
+    crowded = skewness > CROWDED and not starry and dark_reach(grey, seen) < MOST_DARK_REACH
+    if not (starry or crowded or recording.counts):
         return False
     noise = measure_counts(grey, seen & ~clipped)
     field = is_point_field(grey, seen, noise)
-    if recording.counts:
-        return field
+    if field and (recording.counts or (starry and not (recording.is_photo or clipped.any()))):
+        return True
     # Lamps in the dark pass for a sky, and lamps on a street for stars, but neither for both.
-    points = are_points(measure_psf(grey, seen, clipped, noise))
-    if recording.is_photo:
-        return field and points
-    return points or (field and not clipped.any())
+    if not (crowded or (starry and (field or not recording.is_photo))):
+        return False
+    share = CROWDED_SHARE if crowded else LEAST_SHARE
+    return are_points(measure_psf(grey, seen, clipped, noise), share)
 
 
-def are_points(measured: Measured | None) -> bool:
+def are_points(measured: Measured | None, share: float = LEAST_SHARE) -> bool:
     """Whether enough sources agree for their shape to be the blur, and not their own."""
-    return bool(measured and measured.count >= LEAST_STARS and measured.share >= LEAST_SHARE)
+    return bool(measured and measured.count >= LEAST_STARS and measured.share >= share)
 
 
 def judge_stars(measured: Measured, asked: bool) -> Trust | None:

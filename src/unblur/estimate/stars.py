@@ -25,7 +25,7 @@ from unblur.observe.points import above_background
 #: A source is a smoothed peak this many deviations of one pixel's noise above the background.
 DETECTION = 3.0
 #: The brightest peaks that are looked at, and the most sources that are averaged.
-MOST_PEAKS, MOST_SOURCES = 600, 40
+MOST_PEAKS, MOST_SOURCES = 600, 60
 #: A source's core is what joins its peak above this share of it, within this many pixels.
 CORE_LEVEL, MOST_CORE = 0.4, 40
 #: A peak this many times the mean of the eight pixels round it is a hot pixel or a cosmic ray.
@@ -94,10 +94,10 @@ def measure_psf(light: Tensor, observed: Tensor, clipped: Tensor, noise: Noise) 
     unit = float(noise.variance((light - above).flatten()[::7].median()).clamp_min(1e-24)) ** 0.5
     good = observed & ~clipped
     cores = _find_cores(above.div_(unit), good)
-    usable = [core for core in cores if core.usable][: 2 * MOST_SOURCES]
+    usable = [core for core in cores if core.usable][:MOST_SOURCES]
     if not usable:
         return None
-    chosen = _smallest_kind(usable)[:MOST_SOURCES]
+    chosen = _smallest_kind(usable)
     widths = torch.tensor([core.widths for core in chosen]).median(0).values.tolist()
     sides = _sides(widths, light.shape)
     centres = torch.tensor([core.centre for core in cores], device=light.device)

@@ -16,6 +16,8 @@ MEDIAN_SQUARE = 0.455
 MEDIAN_ERROR = 5.0
 #: Fewer differences than this tell nothing, and more than the second figure add nothing.
 LEAST_SAMPLES, MOST_SAMPLES = 60, 300_000
+#: The sky is this share of them, or else this many, so that it is of about one brightness.
+DARK_SHARE, DARK_SAMPLES = 0.1, 5000
 #: Stacking and drizzling spread noise over neighbours, so it shows in full only once binned.
 BINNINGS = 1, 2, 4, 8
 #: Binning twice as much multiplies white noise's reading by 1, and blurred detail's by 8 or more.
@@ -30,7 +32,7 @@ def measure_counts(light: Tensor, usable: Tensor) -> Noise:
 
     This is the photon transfer curve (Janesick, 2007) from one picture. `photon` is the gain, and
     `constant` is the read noise's variance less the gain times the offset, so it may be negative.
-    Detail can only steepen the curve, so the class of pixels with the least slope is believed.
+    Detail can only steepen the curve, so the pixels that give the least slope are believed.
     """
     least = (LEAST_NOISE * float(light.max() - light.min())) ** 2 + 1e-24
     light, usable = _sample(light), _sample(usable).to(light)
@@ -38,9 +40,10 @@ def measure_counts(light: Tensor, usable: Tensor) -> Noise:
     readings = [each for each in readings if len(each[0]) >= LEAST_SAMPLES]
     if not readings:
         return Noise(least)
-    skies = [_dark_half(*each) for each in readings]
-    chosen = _full_noise([max(variance, least) for _, variance in skies])
-    (levels, squares), (sky, variance) = readings[chosen], skies[chosen]
+    halves = [max(_darkest(*each, 0.5)[1], least) for each in readings]
+    levels, squares = readings[_full_noise(halves)]
+    share = min(max(DARK_SHARE, DARK_SAMPLES / len(levels)), 0.5)
+    sky, variance = _darkest(levels, squares, share)
     variance = max(variance, least)
     classes = ((levels - sky) / (FIRST_CLASS * variance**0.5)).log2().floor()
     slopes = []
@@ -48,10 +51,16 @@ def measure_counts(light: Tensor, usable: Tensor) -> Noise:
         if (count := int((members := classes == each).sum())) >= LEAST_SAMPLES:
             rise = float(levels[members].median()) - sky
             own = float(squares[members].median()) / MEDIAN_SQUARE
-            bound = own * (1 + 2 * MEDIAN_ERROR / count**0.5)
-            slopes.append(((bound - variance) / rise, (own - variance) / rise))
-    gain = max(min(slopes)[1], 0) if slopes else 0.0
+            slopes.append(((own - variance) / rise, max(own, variance) / rise / count**0.5))
+    gain = _least_slope(slopes)
     return Noise(variance - gain * sky, gain)
+
+
+def _least_slope(slopes: list[tuple[float, float]]) -> float:
+    """Of slopes with their errors over `MEDIAN_ERROR`, the mean of those that may be the least."""
+    bound = min((slope + 2 * MEDIAN_ERROR * error for slope, error in slopes), default=0)
+    kept = [(s, e**-2) for s, e in slopes if s - 2 * MEDIAN_ERROR * e <= bound]
+    return max(sum(s * w for s, w in kept) / sum(w for _, w in kept), 0) if kept else 0.0
 
 
 def _sample(values: Tensor) -> Tensor:
@@ -73,16 +82,15 @@ def _readings(light: Tensor, usable: Tensor, side: int) -> tuple[Tensor, Tensor]
     return avg_pool2d(light[:, 1:-1, 1:-1], ORDER - 1, 1)[whole], squares[whole]
 
 
-def _dark_half(levels: Tensor, squares: Tensor) -> tuple[float, float]:
-    """The brightness and the variance of the darker half of the readings."""
-    dark = levels <= levels.median()
+def _darkest(levels: Tensor, squares: Tensor, share: float) -> tuple[float, float]:
+    """The brightness and the variance of the darkest share of the readings."""
+    dark = levels <= levels.kthvalue(round(share * len(levels))).values
     return float(levels[dark].median()), float(squares[dark].median()) / MEDIAN_SQUARE
 
 
 def _full_noise(variances: list[float]) -> int:
     """Which of the binnings shows all of the noise and none of the detail."""
     growths = torch.tensor(variances, dtype=torch.float64).log().diff().exp().tolist()
-    if not growths or growths[0] < LEVEL_GROWTH or min(growths) >= DETAIL_GROWTH:
+    if len(growths) < 2 or growths[0] < LEVEL_GROWTH or growths[1] >= DETAIL_GROWTH:
         return 0
-    level = [at + 1 for at, growth in enumerate(growths) if growth < LEVEL_GROWTH]
-    return min(level, default=growths.index(min(growths)))
+    return 3 if len(growths) > 2 and growths[2] < DETAIL_GROWTH else 2

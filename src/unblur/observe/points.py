@@ -43,6 +43,12 @@ def is_point_field(light: Tensor, observed: Tensor, noise: Noise) -> bool:
     return dark <= MOST_DARK and dark < bright <= MOST_BRIGHT
 
 
+def dark_reach(light: Tensor, observed: Tensor) -> float:
+    """How far (*shape) light goes under its background, as a share of how far it goes over."""
+    least, most = smooth(above_background(light, observed)).aminmax()
+    return float(-least / most)
+
+
 def detail_skewness(light: Tensor, observed: Tensor, side: int) -> float:
     """The skewness of an (H, W) picture's detail, in blocks of this side.
 

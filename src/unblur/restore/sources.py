@@ -45,6 +45,8 @@ MOMENTUM_RANGE = 0.3, 2.0
 FIRST_HEIGHT, LEAST_HEIGHT = 0.1, 1e-4
 #: A blob starts at this many times the detail of its size, so flat parts start, and stay, smooth.
 DETAIL_GAIN = 6.0
+#: What is left of a clipped pixel's weight once the model has reached it.
+MET_WEIGHT = 0.01
 #: Of the sky's weight. The FFT's rounding is as large where no observed pixel is in reach.
 LEAST_WEIGHT = 1e-7
 #: The darkest part is this share of the picture, and is found among about this many values.
@@ -86,7 +88,7 @@ def restore_sources(
     ahead, earlier = heights.clone(), None
     settled = VOLUME_SETTLED if light.ndim == 3 else SETTLED
     pace: Tensor | float = 1.0
-    for step in range(1, (steps or MOST_STEPS) + 1):
+    for step in range(1, steps or MOST_STEPS):
         blurred = fit.blurred(ahead)
         if step in REWEIGHINGS:
             fit.reweigh(blurred)
@@ -101,7 +103,9 @@ def restore_sources(
         growth = torch.div(new, heights, out=heights).clamp_(*MOMENTUM_RANGE)
         ahead = growth.log_().mul_(pace).mul_((step - 1) / (step + 2)).exp_().mul_(new)
         heights = new
-    return fit.sharp(heights)
+    # Thresholds choose the blobs, but shrink them too. The last step is free of them.
+    fit.penalty = fit.shift
+    return fit.sharp(fit.update(heights, fit.blurred(heights)))
 
 
 class _Fit:
@@ -146,11 +150,16 @@ class _Fit:
     def reweigh(self, blurred: Tensor) -> None:
         """Take the variance from this blurred light."""
         self.weights = self.variance(blurred).reciprocal_().mul_(self.observed)
+        # A bound that is met says nothing more, and would only slow the climb of a clipped star.
+        met = (
+            blurred[self.clipped] >= self.target[self.clipped] - self.weights[self.clipped].rsqrt()
+        )
+        self.weights[self.clipped] *= torch.where(met, MET_WEIGHT, 1)
         spread = self.pyramid.adjoint(self.squared.adjoint(self.weights))
         deviations, gathered = spread.clamp_min_(LEAST_WEIGHT).sqrt_(), self.gather(self.target)
         # Adding to both sides of the step's ratio keeps it positive, and moves no fixed point.
         shift = gathered.neg().clamp_min_(0).add_(deviations, alpha=self.norms[0])
-        self.numerator = gathered.add_(shift)
+        self.shift, self.numerator = shift, gathered.add_(shift)
         factors = [each * norm for each, norm in zip(THRESHOLDS, self.norms, strict=True)]
         self.penalty = self.pyramid.scale(deviations, factors).add_(shift)
 
