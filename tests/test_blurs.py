@@ -12,6 +12,8 @@ import unblur
 from unblur import files
 from unblur.blur.archive import KINDS, pack
 from unblur.blur.model import Trust
+from unblur.blur.parts import Parts
+from unblur.blur.pieces import Cutout, Patchwork
 from unblur.blur.tone import ToneCurve
 
 FRAME = 150, 210
@@ -20,6 +22,13 @@ SOLID = RANDOM.random((3, 5, 7))
 POSES = np.zeros((5, 5, 5), np.float32)
 POSES[range(5), [0, 1, 2, 2, 3], [0, 2, 3, 4, 4]] = 0.1, 0.3, 0.2, 0.25, 0.15
 
+ROWS, COLUMNS = np.indices((90, 120))
+PIECES = (
+    Cutout((10, 20), ROWS > 5, np.float32(hook()), np.uint8(255 * (abs(COLUMNS - 50) < 30))),
+    Patchwork((100, 0), ROWS[:50] >= 0, ("disc:5", "line:7@30"), np.uint8([[[200, 0]], [[0, 99]]])),
+)
+LEFT = (unblur.Part((150, 5, 40, 30), False, np.ones((1, 1), np.float32), "it is sharp"),)
+
 #: Each with the shape of a picture, and how far its tiles may be from the direct sum.
 BLURS = {
     "kernel": (unblur.Uniform.of(hook()), FRAME, 1e-5),
@@ -27,6 +36,7 @@ BLURS = {
     "volume": (unblur.Uniform.of(SOLID / SOLID.sum()), (9, 20, 24), 1e-5),
     "by channel": (unblur.ByChannel.from_psfs([hook(), hook()]), FRAME, 1e-5),
     "motion": (unblur.Motion(POSES, 1.0, frame=FRAME), FRAME, 0.02),
+    "parts": (Parts(PIECES, LEFT, frame=FRAME), FRAME, 1e-5),
 }
 every_blur = pytest.mark.parametrize(("blur", "shape", "tolerance"), BLURS.values(), ids=BLURS)
 
@@ -44,10 +54,11 @@ def test_the_adjoint_is_the_transpose(blur, shape, tolerance):
 
 @every_blur
 def test_the_action_is_the_direct_sum_under_the_kernel_at_each_place(blur, shape, tolerance):
-    sharp = RANDOM.random(shape) if len(shape) == 3 else leaves(shape)
+    random = np.random.default_rng(1)  # the same places, whichever tests ran before
+    sharp = random.random(shape) if len(shape) == 3 else leaves(shape)
     blurred = blur(torch.from_numpy(sharp)[None])[0].numpy()
     errors = []
-    for place in [(0,) * len(shape), *map(tuple, RANDOM.integers(0, shape, (60, len(shape))))]:
+    for place in [(0,) * len(shape), *map(tuple, random.integers(0, shape, (60, len(shape))))]:
         kernel = blur.kernel_at(place)
         sources = np.array(place) + np.array(kernel.shape) // 2 - np.argwhere(kernel >= 0)
         inside = ((sources >= 0) & (sources < shape)).all(1)

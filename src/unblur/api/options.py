@@ -9,16 +9,18 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import torch
 
-from unblur.api.arrays import LARGEST_VALUE, SMALLEST_SIDE
+from unblur.api.arrays import LARGEST_VALUE, SMALLEST_SIDE, as_numpy
 from unblur.blur.convolution import Shape
 from unblur.blur.model import Blur
 from unblur.blur.optics import Widefield, parse_widefield
+from unblur.blur.pieces import Mask, bounds
 from unblur.blur.tone import STANDARD_CURVES, ToneCurve
 from unblur.blur.typed import typed_kernel
 from unblur.blur.uniform import Uniform
 from unblur.blur.volume import clean_psf
 from unblur.devices import resolve_device
 from unblur.errors import InputError, check_number
+from unblur.observe.areas import Area
 from unblur.progress import Progress
 from unblur.recording import Recording
 from unblur.result import Region, Result
@@ -74,6 +76,9 @@ class Options:
         background, or that and the gain in units per photon. By default both are measured.
     background
         For counted light, the level that nothing lies under: the sky, or a camera's offset.
+    only
+        A box (x, y, width, height), a 2-D boolean mask, or a list of them. Each is restored alone,
+        with `kernel` or with a blur of its own. No pixel outside them changes.
     """
 
     method: str | None = None
@@ -92,10 +97,11 @@ class Options:
     recording: Recording | Sequence[Recording] | None = None
     noise: float | tuple[float, ...] | None = None
     background: float | None = None
+    only: Any = None
 
     def __post_init__(self) -> None:
         name = self.method_name
-        _ = self.given, self.optics  # raises for a bad kernel
+        _ = self.given, self.optics, self.marks  # raises for a bad kernel or part
         if not isinstance(name, str) or name not in METHODS:
             raise InputError(f"There is no method {name!r}. Use {', '.join(METHODS)}.")
         if self.settings is not None and type(self.settings) is not type(METHODS[name]):
@@ -127,6 +133,20 @@ class Options:
         if self.from_stars or self.optics:
             return None
         return Uniform.of(clean_psf(typed_kernel(blur) if isinstance(blur, str) else blur))
+
+    @cached_property
+    def marks(self) -> list[Region | Mask]:
+        """The boxes and masks in `only`."""
+        only = self.only
+        if only is None:
+            return []
+        several = isinstance(only, list | tuple) and not any(isinstance(n, Real) for n in only)
+        return [*map(_checked_mark, only if several else [only])]
+
+    @cached_property
+    def areas(self) -> list[Area]:
+        """Their pixels."""
+        return [*map(Area.of, self.marks)]
 
     @property
     def _kernel_name(self) -> str:
@@ -182,6 +202,11 @@ class Options:
         holder = f"the {_size(shape)} px picture"
         if self.region is not None and not region_fits(self.region, shape):
             raise InputError(f"The region {','.join(map(str, self.region))} lies outside {holder}.")
+        for mark in self.marks:
+            if not isinstance(mark, tuple) and mark.shape != shape[-2:]:
+                raise InputError(f"The mask is {_size(mark.shape)} px, not the size of {holder}.")
+            if isinstance(mark, tuple) and not region_fits(mark, shape):
+                raise InputError(f"The part {','.join(map(str, mark))} lies outside {holder}.")
         if self.given is not None:
             frame, sides = self.given.frame, self.given.kernel.shape
             if frame not in (None, shape):
@@ -205,6 +230,19 @@ def check_region(name: str, region: Any) -> None:
     least = {"x": 0, "y": 0, "width": SMALLEST_SIDE, "height": SMALLEST_SIDE}
     for part, value in zip(least, region, strict=True):
         check_number(f"{name}'s {part}", value, Integral, least[part])
+
+
+def _checked_mark(mark: Any) -> Region | Mask:
+    if not (isinstance(mark, np.ndarray | torch.Tensor) and mark.ndim > 1):
+        check_region("The part", mark)
+        x, y, width, height = map(int, mark)
+        return x, y, width, height
+    mask = as_numpy(mark)
+    if mask.ndim != 2 or mask.dtype != bool:
+        raise InputError(f"A mask must be 2-D and boolean, not {mask.ndim}-D {mask.dtype}.")
+    if not mask.any() or min(bounds(mask)[2:]) < SMALLEST_SIDE:
+        raise InputError(f"A mask must mark a part of at least {SMALLEST_SIDE} px a side.")
+    return mask
 
 
 def region_fits(region: Region, shape: Shape) -> bool:

@@ -14,13 +14,19 @@ import numpy as np
 from unblur.blur.channels import ByChannel
 from unblur.blur.model import Arrays, Blur, Trust
 from unblur.blur.motion import Motion
+from unblur.blur.parts import Parts
 from unblur.blur.tone import ToneCurve
 from unblur.blur.uniform import Uniform
 from unblur.errors import InputError
 from unblur.result import Status
 
 VERSION = 1
-KINDS: dict[str, type[Blur]] = {"uniform": Uniform, "by channel": ByChannel, "motion": Motion}
+KINDS: dict[str, type[Blur]] = {
+    "uniform": Uniform,
+    "by channel": ByChannel,
+    "motion": Motion,
+    "parts": Parts,
+}
 
 
 def pack(blurs: Sequence[Blur]) -> Arrays:

@@ -41,3 +41,13 @@ def smoothed(image: Tensor, variance: float, axes: tuple[int, ...] = (-2, -1)) -
     for axis in axes:
         image = torch.lerp(image, (image.roll(1, axis) + image.roll(-1, axis)) / 2, variance)
     return image
+
+
+def spread(planes: Tensor, sigma: float) -> Tensor:
+    """The Gaussian mean round each pixel of (..., H, W), of what lies inside the frame."""
+    for axis in (-2, -1):
+        places = torch.arange(planes.shape[axis], dtype=planes.dtype, device=planes.device)
+        logits = (places[:, None] - places).div_(sigma).square_().div_(-2)
+        weights = logits.masked_fill_(logits < -12, -math.inf).softmax(1)
+        planes = weights @ planes if axis == -2 else planes @ weights.T
+    return planes

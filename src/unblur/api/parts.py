@@ -1,0 +1,187 @@
+"""The blurs of the parts that `only` names: discs and lines first, then any kernel, then a map."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from unblur.api.methods import TABLE
+from unblur.api.options import Options
+from unblur.blur.channels import ByChannel
+from unblur.blur.kernels import trimmed
+from unblur.blur.model import Blur
+from unblur.blur.parts import DOT, Parts
+from unblur.blur.pieces import LEAST_SHARE, Cutout, Patchwork, Piece, to_bytes
+from unblur.blur.tone import DISPLAY, LINEAR, ToneCurve
+from unblur.choose.parts import (
+    LEAST_SOFT,
+    SHARP_PART,
+    UNKNOWN_BLUR,
+    is_convincing,
+    is_flowing,
+    judge_parts,
+)
+from unblur.choose.verdict import choose
+from unblur.errors import InputError
+from unblur.estimate.depth import find_depth
+from unblur.estimate.echoes import Echoes
+from unblur.estimate.flow import find_flow
+from unblur.estimate.proposals import LONGEST_BLUR, propose
+from unblur.estimate.search import SearchEffort
+from unblur.estimate.subjects import Guess, best_guess, core_of, cut_out, guess_shape, refine_shape
+from unblur.estimate.tone import could_be_encoded, fit_curve, fixed_curve
+from unblur.observe.areas import Area
+from unblur.observe.observation import Observation
+from unblur.observe.scenes import Scenes, box_of, lack_of_evidence
+from unblur.progress import Reporter
+from unblur.result import Part
+
+
+class PartFinder:
+    """Gathers one picture's pieces, under one tone curve: the caller's, or the first subject's."""
+
+    def __init__(self, observation: Observation, options: Options) -> None:
+        self.observation, self.limit = observation, options.kernel_size
+        self.curve = options.curve or fixed_curve(observation.recording)
+        self.pieces: list[Piece] = []
+        self.left: list[Part] = []
+
+    @property
+    def likely_curve(self) -> ToneCurve:
+        """The curve, or until it is known, a camera's."""
+        encoded = could_be_encoded(replace(self.observation.tone, curve=DISPLAY))
+        return self.curve or (DISPLAY if encoded else LINEAR)
+
+    def longest(self, area: Area) -> int:
+        """The extent to search up to in an area."""
+        _, _, width, height = area.region
+        return self.limit or max(3, min(width, height, max(width, height) // 4, LONGEST_BLUR))
+
+    def scenes(self, area: Area) -> Scenes:
+        """Of an area alone."""
+        return Scenes([area.alone(self.observation)])
+
+    def add_subject(
+        self, area: Area, kernel: Tensor, guess: Guess | None = None, typed: str = ""
+    ) -> None:
+        """Cut a subject out. On its own pixels, a guessed shape and the curve are found closely."""
+        seen = self.observation.with_curve(self.likely_curve)
+        cutout = cut_out(seen, area, kernel, typed)
+        core = Scenes([core_of(self.observation, cutout)])
+        if guess and guess.shape:
+            guess = refine_shape(core.linear(self.likely_curve), guess)
+            cutout = replace(cutout, weights=guess.kernel.numpy(force=True), shape=guess.shape)
+        self.curve = self.curve or fit_curve(core, cutout.kernel)
+        self._add(cutout)
+
+    def add_patchwork(self, area: Area, shapes: Sequence[str], shares: Tensor) -> None:
+        """Add a map of shapes whose `shares` are stretched over the area's box."""
+        kept = (shares.amax((1, 2)) >= LEAST_SHARE).nonzero()[:, 0].tolist()
+        corner = area.region[1], area.region[0]
+        self._add(
+            Patchwork(corner, area.mask, tuple(shapes[n] for n in kept), to_bytes(shares[kept]))
+        )
+
+    def leave(self, area: Area, reason: str, kernel: Tensor | None = None) -> None:
+        """Note an area that stays as it is."""
+        shown = DOT if kernel is None else kernel.numpy(force=True)
+        self.left.append(Part(area.region, False, shown, reason))
+
+    def blur(self, asked: bool) -> Parts:
+        """All that was gathered, with its verdict."""
+        trust, frame = judge_parts(self.pieces, self.left, asked), self.observation.shape
+        pieces, left = tuple(self.pieces), tuple(self.left)
+        return Parts(pieces, left, curve=self.curve or LINEAR, trust=trust, frame=frame)
+
+    def _add(self, piece: Piece) -> None:
+        """No pixel is restored twice: where pieces overlap, the earlier one has it."""
+        free = np.ones(self.observation.shape, bool)
+        for each in self.pieces:
+            own = each.smear().numpy() > 0 if isinstance(each, Cutout) else True
+            free[each.box] &= ~(each.area & own)
+        if (area := piece.area & free[piece.box]).any():
+            self.pieces.append(replace(piece, area=area))
+
+
+def check_only(observations: Sequence[Observation], options: Options) -> None:
+    """Refuse what `only` cannot be combined with."""
+    if not options.marks:
+        return
+    if len(observations) > 1:
+        raise InputError("A part belongs to one picture, so `only` cannot share a blur.")
+    if len(observations[0].shape) == 3 or isinstance(options.given, ByChannel):
+        raise InputError("`only` takes a 2-D picture and one kernel. Crop the picture instead.")
+    if TABLE[options.method_name].fit:
+        raise InputError(f"{options.method_name} restores whole frames. Use the default method.")
+
+
+def find_asked(
+    observation: Observation, options: Options, effort: SearchEffort, report: Reporter
+) -> Parts:
+    """A blur for each of the parts in `options.only`."""
+    finder = PartFinder(observation, options)
+    for area, stage in zip(options.areas, report.split(len(options.areas)), strict=True):
+        stage(0)
+        _find_one(finder, area, effort, stage)
+    return finder.blur(asked=True)
+
+
+def _find_one(finder: PartFinder, area: Area, effort: SearchEffort, report: Reporter) -> None:
+    scenes, longest = finder.scenes(area), finder.longest(area)
+    if scenes.stored.energy == 0 or not scenes.stored.observed.any():
+        return finder.leave(area, "it has no edges to judge a blur by")
+    scene = scenes.linear(finder.likely_curve)
+    guess = guess_shape(scene, longest)
+    report(0.1, guess.kernel)
+    if is_convincing(guess):
+        return finder.add_subject(area, guess.kernel, guess)
+    if lack_of_evidence(scenes.stored):
+        return finder.leave(area, "no disc or line explains it", guess.kernel)
+
+    limit = min(longest, min(scene.shape) // 3)
+    whole, _ = choose(scenes, propose(scenes, finder.curve, limit, effort, report.part(0.1, 0.9)))
+    if whole.trust.status == "deblurred":
+        kernel = trimmed(scene.luma.new_tensor(whole.kernel))
+        if is_convincing(best_guess(scenes.linear(whole.curve or LINEAR), [kernel])):
+            finder.curve = whole.curve
+            return finder.add_subject(area, kernel)
+    lines, shares = find_flow(Echoes.of(scene, longest))
+    if is_flowing(shares) and not guess.shape.startswith("disc"):
+        return finder.add_patchwork(area, lines, shares)
+    depth = find_depth(scenes.stored, scenes.observations[0].values)
+    if depth.share_of(depth.soft) > LEAST_SOFT:
+        return finder.add_patchwork(area, depth.discs[1:], depth.chances[1:])
+    return finder.leave(area, SHARP_PART if whole.trust.status == "sharp" else UNKNOWN_BLUR)
+
+
+def confine(observation: Observation, blur: Blur, options: Options) -> Blur:
+    """A blur that was given or found elsewhere, for the parts in `options.only` alone."""
+    if blur.trust.status != "deblurred":
+        return blur
+    if isinstance(blur, Parts):
+        return _within(blur, options.areas)
+    finder = PartFinder(observation, options)
+    finder.curve = blur.curve or finder.curve
+    typed = options.kernel if isinstance(options.kernel, str) and options.given else ""
+    for area in options.areas:
+        x, y, width, height = area.region
+        kernel = trimmed(
+            observation.values.new_tensor(blur.kernel_at((y + height / 2, x + width / 2)))
+        )
+        if kernel.numel() == 1:
+            return replace(blur, curve=finder.likely_curve)
+        finder.add_subject(area, kernel, typed=typed)
+    parts = finder.blur(asked=True)
+    return replace(parts, trust=replace(parts.trust, estimated=blur.trust.estimated))
+
+
+def _within(blur: Parts, areas: Sequence[Area]) -> Parts:
+    marked = np.zeros(blur.frame, bool)
+    for area in areas:
+        marked[box_of(area.region)] |= area.mask
+    cut = [replace(each, area=each.area & marked[each.box]) for each in blur.pieces]
+    if not (pieces := tuple(each for each in cut if each.area.any())):
+        raise InputError("The saved blur has no part where `only` points.")
+    message = judge_parts(pieces, blur.left, asked=True).message
+    return replace(blur, pieces=pieces, trust=replace(blur.trust, message=message))

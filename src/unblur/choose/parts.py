@@ -1,0 +1,68 @@
+"""Whether a part's blur can be trusted, and the verdict on a frame of parts."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from unblur.blur.model import Trust
+from unblur.blur.pieces import Piece
+from unblur.estimate.subjects import Guess
+from unblur.result import Part, Region
+
+#: A right kernel leads no blur by this much in a box round its subject. Wrong ones reach 0.012.
+LEAST_LEAD = 0.018
+#: The most error there of a right line or free kernel, and of a right disc.
+MOST_ERROR, MOST_DISC_ERROR = 0.32, 0.17
+#: An echo of the first strength is worth a look. From the second, a subject is restored unasked.
+AUDIBLE_ECHO, SURE_ECHO = 2.7, 3.2
+#: A map of lines counts if they have this mean chance; a map of discs, if those that are clearly
+#: out of focus have the second.
+LEAST_FLOW, LEAST_SOFT = 0.4, 0.2
+#: With this share of its detail in focus, a picture has a sharp subject.
+LEAST_FOCUSED = 0.1
+
+SHARP_PART = "it is sharp"
+UNKNOWN_BLUR = "no one blur explains it"
+SOFT_GROUND = "it is out of focus, which may be meant"
+
+
+def is_convincing(guess: Guess) -> bool:
+    """Whether this is the blur of the part that it was fitted to."""
+    most = MOST_DISC_ERROR if guess.shape.startswith("disc") else MOST_ERROR
+    return guess.lead > LEAST_LEAD and guess.error < most
+
+
+def is_flowing(shares: Tensor) -> bool:
+    """Whether a map of lines has found a motion in much of its frame."""
+    return bool(shares.sum(0).mean() > LEAST_FLOW)
+
+
+def typed_box(region: Region) -> str:
+    """As ``--only`` takes it."""
+    return ",".join(map(str, region))
+
+
+def judge_parts(pieces: Sequence[Piece], left: Sequence[Part], asked: bool) -> Trust:
+    """The verdict, with what was done to each part and what to try for the others."""
+    done = "; ".join(f"{each.description} in {typed_box(each.region)}" for each in pieces)
+    if asked:
+        notes = [f"Left {typed_box(each.box)} as it was: {each.description}." for each in left]
+        if any(each.description != SHARP_PART for each in left):
+            notes.append("Try a closer box, or type the blur, such as line:15@0 or disc:7.")
+    else:
+        boxes = " ".join(f"--only {typed_box(each.box)}" for each in left)
+        more = "More" if pieces else "Part"
+        notes = [f"{more} of it looks blurred, but {UNKNOWN_BLUR}. Try {boxes}."] * bool(left)
+    if pieces:
+        return Trust("deblurred", " ".join([f"Removed {done}.", *notes]), True)
+    sharp = all(each.description == SHARP_PART for each in left)
+    return Trust("sharp" if sharp else "uncertain", " ".join(["It is unchanged.", *notes]), True)
+
+
+def judge_soft_ground(whole: Trust, ground: Region) -> Trust:
+    """The verdict on a sharp subject before a soft ground, from that on the whole frame."""
+    message = (
+        "Part of it is in focus, so the soft rest is taken as meant and the picture is unchanged. "
+        f"To restore that too, try --only {typed_box(ground)}."
+    )
+    return Trust("sharp" if whole.status == "sharp" else "uncertain", message, True)

@@ -1,0 +1,138 @@
+"""Subjects with a blur of their own: where they are, their disc or line, and their cutouts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn.functional import pad
+
+from unblur.blur.channels import stack_kernels
+from unblur.blur.convolution import plane_shape
+from unblur.blur.differences import spread
+from unblur.blur.kernels import trimmed
+from unblur.blur.pieces import Cutout, bounds, to_bytes
+from unblur.blur.tiles import overlap_for
+from unblur.blur.typed import typed_kernel
+from unblur.estimate.echoes import Echoes
+from unblur.estimate.flow import typed_line
+from unblur.estimate.outline import find_cover
+from unblur.observe.areas import Area
+from unblur.observe.observation import Observation
+from unblur.observe.region import Detail
+from unblur.observe.scene import Scene
+from unblur.observe.spectrum import Spectrum
+from unblur.result import Region
+
+#: A subject's echo is heard over this many cells.
+REACH = 1.5
+#: Its box holds the cells with this share of its loudest echo, and this many cells round them.
+AUDIBLE, MARGIN = 0.3, 1
+#: Discs are tried from this diameter up, in these steps.
+SMALLEST_DISC, DISC_STEP = 3.0, 1.09
+#: In pixels. The strokes of sharp letters pass for a smaller disc.
+LEAST_SIZE = 4.2
+#: Lines shorter than any echo that can be heard, and the degrees between those that are tried.
+SHORT_LINES, TURN = (4.5, 5.5), 20
+#: The shares of its size by which a shape's end or edge is moved, to find a better one nearby.
+NUDGES = np.linspace(-0.04, 0.04, 5)
+#: A spectrum is measured on at most this many pixels, or on so many times the kernel's.
+SPECTRUM_PIXELS = 160_000
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A kernel for a part, and how well it explains that part's spectrum.
+
+    Attributes
+    ----------
+    shape
+        As it is typed, if it is a disc or a line.
+    lead, error
+        How much lower `Fit.cost` is than with no blur, and `Fit.error`.
+    """
+
+    kernel: Tensor
+    shape: str
+    lead: float
+    error: float
+
+    @property
+    def size(self) -> float:
+        """A shape's length or diameter in pixels, or else the kernel's side."""
+        typed = self.shape.partition(":")[2].partition("@")[0]
+        return float(typed) if typed else max(self.kernel.shape)
+
+
+def best_guess(scene: Scene, kernels: Sequence[str | Tensor]) -> Guess:
+    """Of these kernels or typed shapes, the one that explains a scene in light best."""
+    drawn = [scene.luma.new_tensor(typed_kernel(k)) if isinstance(k, str) else k for k in kernels]
+    stack = stack_kernels(drawn)
+    window = Detail(scene).window(max(plane_shape(stack)), SPECTRUM_PIXELS)
+    spectrum = Spectrum(scene.cropped(window), plane_shape(stack))
+    fit = spectrum.fit(stack)
+    at = int(fit.cost.argmin())
+    shape = typed if isinstance(typed := kernels[at], str) else ""
+    lead = float(spectrum.unblurred.cost[0] - fit.cost[at])
+    return Guess(trimmed(drawn[at]), shape, lead, float(fit.error[at]))
+
+
+def guess_shape(scene: Scene, longest: float, line: tuple[float, float] | None = None) -> Guess:
+    """The best disc or line for a scene in light. `line` is its loudest echo, if that is known."""
+    if line is None:
+        echoes = Echoes.of(scene, longest)
+        line = echoes.line(spread(echoes.strength, REACH).amax((1, 2)))
+    widest = max(min(longest, min(scene.shape) / 3), SMALLEST_DISC * DISC_STEP)
+    diameters = np.exp(np.arange(*np.log([SMALLEST_DISC, widest, DISC_STEP])))
+    shapes = [typed_line(*line), *(f"disc:{each:.1f}" for each in diameters)]
+    shapes += [typed_line(each, turn) for each in SHORT_LINES for turn in range(-80, 90, TURN)]
+    guess = best_guess(scene, shapes)
+    return guess if guess.size > LEAST_SIZE else best_guess(scene, shapes[:1])
+
+
+def refine_shape(scene: Scene, guess: Guess) -> Guess:
+    """The best shape near this one."""
+    sizes = guess.size * (1 + NUDGES)
+    if guess.shape.startswith("disc"):
+        return best_guess(scene, [f"disc:{each:.1f}" for each in sizes])
+    turns = float(guess.shape.partition("@")[2]) + np.degrees(NUDGES)
+    return best_guess(scene, [typed_line(size, turn) for size in sizes for turn in turns])
+
+
+def loud_places(echoes: Echoes) -> Iterator[tuple[Region, tuple[float, float], float]]:
+    """Without end and loudest first: the box round an echo, its line, and its strength."""
+    strength, (height, width) = echoes.strength.clone(), echoes.shape
+    rows, columns = strength.shape[1:]
+    while True:
+        # Silence beyond the frame, or a corner's few windows would count for too much.
+        heard = spread(pad(strength, [3] * 4), REACH)[:, 3:-3, 3:-3]
+        lag, row, column = map(int, np.unravel_index(int(heard.argmax()), heard.shape))
+        loudest = float(heard[lag, row, column])
+        near = spread(strength[lag], REACH * 2 / 3).numpy(force=True) >= AUDIBLE * loudest
+        near[row, column] = True
+        labels, _ = ndimage.label(near, np.ones((3, 3)))
+        cells = labels == labels[row, column]
+        line = echoes.line(strength[:, torch.tensor(cells)].mean(1))
+        x, y, across, down = bounds(ndimage.binary_dilation(cells, np.ones((3, 3)), MARGIN))
+        strength[:, y : y + down, x : x + across] = 0
+        left, top = x * width // columns, y * height // rows
+        right, bottom = (x + across) * width // columns, (y + down) * height // rows
+        yield (left, top, right - left, bottom - top), line, loudest
+
+
+def cut_out(observation: Observation, area: Area, kernel: Tensor, shape: str = "") -> Cutout:
+    """The subject in an area that has this kernel."""
+    box, mask = area.surroundings(overlap_for(max(kernel.shape)), observation.shape)
+    part = observation.cropped(box)
+    cover = find_cover(part, kernel, part.values.new_tensor(mask))
+    corner = box[0].start, box[1].start
+    return Cutout(corner, mask, kernel.numpy(force=True), to_bytes(cover), shape)
+
+
+def core_of(observation: Observation, cutout: Cutout) -> Observation:
+    """The pixels that saw hardly anything but the subject; if few did, all of its area."""
+    core = (cutout.smear() > 0.8).numpy() & cutout.area
+    enough = core.sum() > max(cutout.area.sum() / 8, 32**2)
+    return Area.of(core if enough else cutout.area).alone(observation.cropped(cutout.box))

@@ -1,0 +1,84 @@
+"""Restoring the parts of a frame, each alone. No pixel outside them changes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from unblur.blur.convolution import within
+from unblur.blur.model import TILE_SIDE, Blur, Trust
+from unblur.blur.parts import Parts
+from unblur.blur.pieces import Cutout, bounds
+from unblur.blur.uniform import Uniform
+from unblur.observe.observation import Observation
+from unblur.observe.scene import Scene
+from unblur.progress import Reporter
+from unblur.restore.cautious import CautiousPrior
+from unblur.restore.layers import separate
+from unblur.restore.restorer import Prior, restore
+
+STEPS = 24
+#: Where the subject passed for less than this share of the exposure, the change fades out.
+FAINTEST = 1 / 8
+
+#: From a picture and its one kernel to the prior that restores it.
+PriorFor = Callable[[Observation, Blur], Prior]
+
+
+def restore_parts(
+    observation: Observation, blur: Parts, prior_for: PriorFor, strength: float, report: Reporter
+) -> Tensor:
+    """The sharp picture in stored values."""
+    sharp = observation.values.clone()
+    for piece, stage in zip(blur.pieces, report.split(len(blur.pieces)), strict=True):
+        part = observation.cropped(piece.box)
+        if isinstance(piece, Cutout):
+            restored = _restore_cutout(part, piece, prior_for, stage)
+        else:
+            alone = Parts((replace(piece, corner=(0, 0)),), frame=part.shape)
+            restored = restore(part, alone, CautiousPrior.of(Scene.of(part), strength), stage)
+        within(sharp, piece.box).add_(restored - part.values)
+    return sharp
+
+
+def _restore_cutout(
+    part: Observation, cutout: Cutout, prior_for: PriorFor, report: Reporter
+) -> Tensor:
+    """The layers solve the smeared outline, and the prior the subject's detail.
+
+    The prior is given the picture as it would be if the ground had been blurred with the subject.
+    """
+    tone, values = part.tone, part.values
+    smear = cutout.smear().to(values)
+    inside = (smear >= smear.max() / 2).numpy(force=True) & cutout.area
+    blur = Uniform.of(cutout.kernel, curve=tone.curve)
+    rough, all_blurred = _layered(
+        part, blur, cutout.outline().to(values), smear, report.part(0, 0.4)
+    )
+    stand_in = replace(part, values=tone.stored(all_blurred).clamp_(0, 1))
+    blur = replace(blur, trust=Trust(region=bounds(inside) if inside.any() else None))
+    fine = restore(stand_in, blur, prior_for(stand_in, blur), report.part(0.4, 1))
+    sharp = tone.stored(rough.lerp_(tone.linear(fine), smear))
+    return values.lerp(sharp, (smear / FAINTEST).clamp_max(1) * cutout.allowed().to(values))
+
+
+def _layered(
+    part: Observation, blur: Uniform, cover: Tensor, smear: Tensor, report: Reporter
+) -> tuple[Tensor, Tensor]:
+    """In light: a first sharp picture, and that picture blurred all over."""
+    noise, total = Scene.of(part).noise, part.light.new_zeros(2, *part.values.shape)
+    tiles = blur.tiles(part.shape, TILE_SIDE)
+    for at, tile in enumerate(tiles):
+        report(at / len(tiles))
+        own, gaps, bare = part.cropped(tile.box), 1 - smear[tile.box], 1 - cover[tile.box]
+        both = own.light.expand(2, *own.values.shape)
+        if gaps.max() > 0 and gaps.min() < 1:
+            layers = separate(own, tile.kernels[0].to(cover), gaps, noise, STEPS)
+            crop, blurred = layers.convolution.crop, layers.convolution
+            ground = crop(layers.still) * bare
+            sharp, residual = crop(layers.moving) + ground, crop(layers.residual)
+            smeared = blurred(layers.moving) + blurred(blurred.extend(ground))
+            both = torch.stack([sharp + residual * gaps**2 * bare, smeared + residual * (1 - gaps)])
+        within(total, tile.box).add_(tile.weigh(both))
+    return total[0], total[1]
