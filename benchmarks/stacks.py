@@ -23,7 +23,7 @@ import unblur
 from unblur.blur.optics import Widefield
 
 OPTICS = Widefield(aperture=1.2, index=1.333, wavelength=520, pixel=110, step=300)
-SHAPE, PSF_SHAPE = (32, 96, 96), (32, 48, 48)
+SHAPE, PSF_SHAPE = (32, 192, 192), (32, 48, 48)
 #: Counts: the camera's offset, its read noise, and the brightest blurred voxel.
 OFFSET, READ_NOISE, PEAK = 100, 2, 2000
 PEER_STEPS = [5 * 2**n for n in range(9)]

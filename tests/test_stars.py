@@ -93,6 +93,20 @@ def test_noise_that_stacking_has_smoothed_counts_in_full():
     assert 60 < measure_counts(values, values < 99).constant < 120
 
 
+def test_stars_in_a_stacked_frame_do_not_pass_for_noise():
+    stacked = ndimage.uniform_filter(np.tile(FIELD.counts, (2, 2)), 2)
+    values = torch.tensor(stacked)
+    assert measure_counts(values, values > 0).photon < 6
+
+
+def test_faint_neighbours_stay_out_of_the_psf():
+    rng, light = np.random.default_rng(0), np.full((200, 200), float(SKY))
+    light[tuple(rng.integers(0, 200, (2, 170)))] += 500 * rng.pareto(0.7, 170).clip(0, 500)
+    light[100, 100] += 3e7
+    image = unblur.deblur(counted(light, seeing(1.1, 11)).clip(0, 65535), kernel="stars").image
+    assert image.min() > SKY - 0.7 * SKY**0.5
+
+
 def test_a_given_noise_and_background_are_used():
     def restored(**options):
         return unblur.deblur(FIELD.counts, kernel=PSF, **options).image

@@ -42,8 +42,8 @@ MOST_MISFIT = 0.2
 PROFILE_ERROR = 0.02
 #: A pixel loses half its weight at this many deviations from the fit: it may be a faint neighbour.
 OUTLIER, ROUNDS = 3.0, 3
-#: Under this many of its own deviations the profile is smoothed, and under the second it is cut.
-ROUGH, FAINT = 5.0, 0.5
+#: Under this many standard errors the profile is smoothed, and under this many dips it is cut.
+ROUGH, FAINT = 5.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -139,12 +139,10 @@ def _find_cores(above: Tensor, good: Tensor) -> list[_Core]:
             continue
         box, height = _box(place, [MOST_CORE] * above.ndim), smoothed[place]
         corner = torch.tensor([span.start for span in box], device=above.device)
-        labels = label((smoothed[box] > CORE_LEVEL * height).numpy(force=True))[0]
-        own = labels[tuple(at - span.start for at, span in zip(place, box, strict=True))]
-        core = torch.from_numpy(labels == own).to(above.device)
-        joined = bool(taken[box][core].any())  # a bump on a brighter source
+        core = _joined(smoothed[box] > CORE_LEVEL * height, list(corner.new_tensor(place) - corner))
+        bump = bool(taken[box][core].any())  # on a brighter source
         taken[box] |= core
-        if joined:
+        if bump:
             continue
         points, masses = core.nonzero(), smoothed[box][core] - CORE_LEVEL * height
         low, high = points.amin(0), points.amax(0)
@@ -221,7 +219,19 @@ def _fit_profile(patches: Tensor, masks: Tensor, gain: float) -> tuple[Tensor, T
 
 
 def _denoise(profile: Tensor, errors: Tensor) -> Tensor:
-    """Smooth the wings, and cut them where they are lost in the noise."""
+    """Smooth the wings, and cut them where they are lost in the noise and the faint neighbours.
+
+    Wings that are too short leave a star some of its halo. False ones would dig holes in the sky.
+    """
     smoothed = smooth(profile)
-    profile = torch.where(smoothed > ROUGH * errors, profile, smoothed)
-    return (profile * (smooth(smoothed) > FAINT * errors)).clamp_min(0)
+    wide = smooth(smoothed)
+    # No PSF is negative, so the dips show how far the rest can be believed.
+    scatter = wide[wide < 0].square().mean().sqrt().nan_to_num(0)
+    lit = _joined(wide > FAINT * scatter, torch.unravel_index(wide.argmax(), wide.shape))
+    return (torch.where(smoothed > ROUGH * errors, profile, smoothed) * lit).clamp_min(0)
+
+
+def _joined(mask: Tensor, place: Sequence[int | Tensor]) -> Tensor:
+    """The part of a mask that hangs together with one place."""
+    labels = label(mask.numpy(force=True))[0]
+    return torch.from_numpy(labels == labels[tuple(map(int, place))]).to(mask.device)

@@ -22,7 +22,10 @@ DARK_SHARE, DARK_SAMPLES = 0.1, 5000
 BINNINGS = 1, 2, 4, 8
 #: Binning twice as much multiplies white noise's reading by 1, and blurred detail's by 8 or more.
 #: Under the first figure all the noise has shown, and over the second detail has taken over.
-LEVEL_GROWTH, DETAIL_GROWTH = 1.5, 3.0
+LEVEL_GROWTH, DETAIL_GROWTH = 1.5, 5.0
+#: Once binned, stars themselves are rough, and pass for a huge gain. But a picture whose noise
+#: was spread has at least this many photons' worth of it on its sky.
+LEAST_PHOTONS = 16
 #: Pixels are classed by brightness from this many deviations above the sky, doubling each time.
 FIRST_CLASS = 2.0
 
@@ -41,7 +44,7 @@ def measure_counts(light: Tensor, usable: Tensor) -> Noise:
     if not readings:
         return Noise(least)
     halves = [max(_darkest(*each, 0.5)[1], least) for each in readings]
-    levels, squares = readings[_full_noise(halves)]
+    levels, squares = readings[binning := _full_noise(halves)]
     share = min(max(DARK_SHARE, DARK_SAMPLES / len(levels)), 0.5)
     sky, variance = _darkest(levels, squares, share)
     variance = max(variance, least)
@@ -53,6 +56,8 @@ def measure_counts(light: Tensor, usable: Tensor) -> Noise:
             own = float(squares[members].median()) / MEDIAN_SQUARE
             slopes.append(((own - variance) / rise, max(own, variance) / rise / count**0.5))
     gain = _least_slope(slopes)
+    if binning:
+        gain = min(gain, (variance / LEAST_PHOTONS) ** 0.5)
     return Noise(variance - gain * sky, gain)
 
 
@@ -93,4 +98,4 @@ def _full_noise(variances: list[float]) -> int:
     growths = torch.tensor(variances, dtype=torch.float64).log().diff().exp().tolist()
     if len(growths) < 2 or growths[0] < LEVEL_GROWTH or growths[1] >= DETAIL_GROWTH:
         return 0
-    return 3 if len(growths) > 2 and growths[2] < DETAIL_GROWTH else 2
+    return 3 if len(growths) > 2 and growths[2] < 2 * LEVEL_GROWTH else 2

@@ -45,6 +45,8 @@ MOMENTUM_RANGE = 0.3, 2.0
 FIRST_HEIGHT, LEAST_HEIGHT = 0.1, 1e-4
 #: A blob starts at this many times the detail of its size, so flat parts start, and stay, smooth.
 DETAIL_GAIN = 6.0
+#: A volume's first guess is sharpened, and so is the noise in it.
+VOLUME_DETAIL_GAIN = 2.0
 #: What is left of a clipped pixel's weight once the model has reached it.
 MET_WEIGHT = 0.01
 #: Of the sky's weight. The FFT's rounding is as large where no observed pixel is in reach.
@@ -55,7 +57,7 @@ DARK_SHARE, DARK_SAMPLES = 0.01, 50_000
 HAZE_GAIN = 2.0
 #: A volume's first guess leaves out what the blur passes with under this share of its mean power,
 #: and more by the second figure times the noise's share of the variance.
-DAMPING, NOISE_DAMPING = 1.0, 100.0
+DAMPING, NOISE_DAMPING = 0.5, 50.0
 #: That guess keeps this share of the blurry light everywhere, as a height of 0 could never grow.
 LEAST_KEPT = 0.2
 
@@ -182,16 +184,16 @@ class _Fit:
     def first_heights(self) -> Tensor:
         """The blurry light, shared among the sizes by where it has detail."""
         blur, pyramid = self.blur, self.pyramid
-        light = blur.extend(self.smoothed)
+        light, gain = blur.extend(self.smoothed), DETAIL_GAIN
         del self.smoothed
         if light.ndim == 3:
-            light = self._without_haze(light)
+            light, gain = self._without_haze(light), VOLUME_DETAIL_GAIN
         light = light.clamp_min_(FIRST_HEIGHT)
         heights = pyramid.adjoint(light)
         levels = pyramid.levels(heights)
         for at, (level, coarser) in enumerate(pairwise(levels)):
             detail = smooth(expand(coarser, level.shape).sub_(level).abs_())
-            level.mul_(0.5 ** (at + 1)).clamp_max_(detail.mul_(DETAIL_GAIN).add_(FIRST_HEIGHT))
+            level.mul_(0.5 ** (at + 1)).clamp_max_(detail.mul_(gain).add_(FIRST_HEIGHT))
         levels[-1].copy_(pyramid.levels(pyramid.adjoint(light.log()))[-1].exp())
         return heights.mul_(pyramid.adjoint(light.div_(pyramid(heights))))
 
@@ -201,7 +203,7 @@ class _Fit:
         noise = self.variance(smoothed.mean()) / smoothed.var().clamp_min(1e-6)
         damping = self.norms[0] ** 2 * (DAMPING + NOISE_DAMPING * float(noise))
         gain = blur.spectrum.conj() * power(blur.spectrum).add_(damping).reciprocal_()
-        sharp = blur.filter(blur.extend(self.target), gain, blur.grid)
+        sharp = blur.filter(smoothed, gain, blur.grid)
         return sharp.clamp_min_(smoothed.mul_(LEAST_KEPT))
 
     def sharp(self, heights: Tensor) -> Tensor:
