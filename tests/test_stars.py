@@ -102,9 +102,9 @@ def test_stars_in_a_stacked_frame_do_not_pass_for_noise():
 def test_faint_neighbours_stay_out_of_the_psf():
     rng, light = np.random.default_rng(0), np.full((200, 200), float(SKY))
     light[tuple(rng.integers(0, 200, (2, 170)))] += 500 * rng.pareto(0.7, 170).clip(0, 500)
-    light[100, 100] += 3e7
-    image = unblur.deblur(counted(light, seeing(1.1, 11)).clip(0, 65535), kernel="stars").image
-    assert image.min() > SKY - 0.7 * SKY**0.5
+    kernel = unblur.deblur(counted(light, seeing(1.5, 9)), kernel="stars", steps=1).kernel
+    assert len(kernel) > 21
+    assert 1 - on_canvas(torch.tensor(kernel), (17, 17)).sum() < 1e-4
 
 
 def test_a_given_noise_and_background_are_used():
