@@ -59,7 +59,7 @@ def test_a_varying_blur_saved_as_a_kernel_says_what_is_left_out(command, monkeyp
         "unblur.api.deblur", lambda image, **_: unblur.Result(image, blur, "deblurred", "")
     )
     status, (record,), _ = command(f"photo.png --save-kernel {name} --json")
-    assert (status, "only its kernel in the middle" in record["message"]) == (0, said)
+    assert (status, "only one of its kernels" in record["message"]) == (0, said)
 
 
 def test_each_picture_brings_its_own_alpha_and_recording(command, calls):

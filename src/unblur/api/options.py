@@ -209,7 +209,7 @@ class Options:
                 raise InputError(f"The part {','.join(map(str, mark))} lies outside {holder}.")
         if self.given is not None:
             frame, sides = self.given.frame, self.given.kernel.shape
-            if frame not in (None, shape):
+            if self.given.varies and frame != shape:
                 raise InputError(f"The blur varies over a {_size(frame)} px frame, not {holder}.")
             if len(sides) != len(shape):
                 raise InputError(f"The kernel is {len(sides)}-D, and {holder} is {len(shape)}-D.")

@@ -15,11 +15,11 @@ from unblur.blur.parts import DOT, Parts
 from unblur.blur.pieces import LEAST_SHARE, Cutout, Patchwork, Piece, to_bytes
 from unblur.blur.tone import DISPLAY, LINEAR, ToneCurve
 from unblur.choose.parts import (
-    LEAST_SOFT,
     SHARP_PART,
     UNKNOWN_BLUR,
     is_convincing,
     is_flowing,
+    is_soft,
     judge_parts,
 )
 from unblur.choose.verdict import choose
@@ -63,11 +63,15 @@ class PartFinder:
         return Scenes([area.alone(self.observation)])
 
     def add_subject(
-        self, area: Area, kernel: Tensor, guess: Guess | None = None, typed: str = ""
+        self,
+        area: Area,
+        kernel: Tensor,
+        guess: Guess | None = None,
+        typed: str = "",
+        vague: bool = False,
     ) -> None:
         """Cut a subject out. On its own pixels, a guessed shape and the curve are found closely."""
-        seen = self.observation.with_curve(self.likely_curve)
-        cutout = cut_out(seen, area, kernel, typed)
+        cutout = cut_out(self.observation.with_curve(self.likely_curve), area, kernel, typed, vague)
         core = Scenes([core_of(self.observation, cutout)])
         if guess and guess.shape:
             guess = refine_shape(core.linear(self.likely_curve), guess)
@@ -146,11 +150,11 @@ def _find_one(finder: PartFinder, area: Area, effort: SearchEffort, report: Repo
         if is_convincing(best_guess(scenes.linear(whole.curve or LINEAR), [kernel])):
             finder.curve = whole.curve
             return finder.add_subject(area, kernel)
-    lines, shares = find_flow(Echoes.of(scene, longest))
-    if is_flowing(shares) and not guess.shape.startswith("disc"):
-        return finder.add_patchwork(area, lines, shares)
+    lines, chances = find_flow(Echoes.of(scene, longest))
+    if is_flowing(chances) and not guess.is_disc:
+        return finder.add_patchwork(area, lines, chances)
     depth = find_depth(scenes.stored, scenes.observations[0].values)
-    if depth.share_of(depth.soft) > LEAST_SOFT:
+    if is_soft(depth):
         return finder.add_patchwork(area, depth.discs[1:], depth.chances[1:])
     return finder.leave(area, SHARP_PART if whole.trust.status == "sharp" else UNKNOWN_BLUR)
 

@@ -1,40 +1,39 @@
 """A second look at the whole frame's verdict: is only a part blurred, or each part differently?"""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import islice, takewhile
 
 import numpy as np
-from torch import Tensor
-from torch.nn.functional import interpolate
 
 from unblur.api.options import Options
 from unblur.api.parts import PartFinder
 from unblur.blur.kernels import trimmed
 from unblur.blur.model import Blur
-from unblur.blur.parts import Parts
-from unblur.blur.pieces import bounds
+from unblur.blur.pieces import Mask, bounds
 from unblur.blur.tone import LINEAR
 from unblur.choose.parts import (
-    AUDIBLE_ECHO,
-    LEAST_FOCUSED,
-    LEAST_LEAD,
-    LEAST_SOFT,
+    FAINT_ECHO,
     SOFT_GROUND,
-    SURE_ECHO,
-    UNKNOWN_BLUR,
-    is_convincing,
+    UNSURE_BLUR,
+    has_soft_ground,
     is_flowing,
+    is_sharp_ground,
     judge_soft_ground,
+    looks_moved,
+    misfits,
+    surely_moved,
 )
-from unblur.estimate.depth import find_depth
+from unblur.estimate.depth import Depth, find_depth
 from unblur.estimate.echoes import WINDOW, Echoes
 from unblur.estimate.flow import find_flow
-from unblur.estimate.subjects import Guess, best_guess, guess_shape, loud_places
-from unblur.observe.areas import Area
+from unblur.estimate.subjects import Guess, Place, best_guess, line_or_disc, loud_places
+from unblur.observe.areas import Area, stretched
 from unblur.observe.scenes import Scenes, box_of, lack_of_evidence
 
-#: The most subjects that are looked at, and the most of the frame that one's box can cover.
-MOST_SUBJECTS, LARGEST_SUBJECT = 4, 0.6
+#: The most places that are looked at, and the most of the frame that a subject's area can cover.
+MOST_PLACES, LARGEST_SUBJECT = 4, 0.75
 #: A part's blur is looked for up to this share of the frame's shorter side.
 LONGEST = 1 / 5
 
@@ -45,74 +44,57 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options) -> Blur:
     if not scenes.whole or min(scene.shape) < 2 * WINDOW or lack_of_evidence(scene):
         return blur
     finder = PartFinder(scenes.observations[0], options)
-    whole = Area.of((0, 0, scene.shape[1], scene.shape[0]))
-    echoes = Echoes.of(scene, finder.limit or LONGEST * min(scene.shape))
-    subjects, trusted = _subjects(finder, echoes), blur.trust.status == "deblurred"
-    sure = [(area, guess) for area, guess, echo in subjects if _is_sure(guess, echo)]
-    if trusted and not (sure and _misfits(scenes, blur, _rest(scenes, [a for a, _ in sure]))):
-        return _spare_soft_ground(finder, scenes, blur)
-    lines, shares = find_flow(echoes)
-    if not trusted and is_flowing(shares):
-        finder.curve = finder.curve or LINEAR
-        finder.add_patchwork(whole, lines, shares)
-        return finder.blur(asked=False)
-    for area, guess, echo in subjects:
-        if _is_sure(guess, echo):
-            finder.add_subject(area, guess.kernel, guess)
+    depth = cache(lambda: find_depth(scene, finder.observation.values))
+    longest = finder.limit or LONGEST * min(scene.shape)
+    echoes = Echoes.of(scenes.linear(finder.likely_curve), longest)
+    # Discs echo too, so nothing that is fainter than one is believed.
+    lines = [*takewhile(lambda each: not each[1].is_disc, _listen(finder, echoes))]
+    largest = LARGEST_SUBJECT * scene.luma.numel()
+    subjects = [each for each in lines if each[0].area.mask.sum() < largest and looks_moved(*each)]
+    ground = np.ones(scene.shape, bool)
+    for place, guess in subjects:
+        ground[box_of(place.area.region)] &= ~(place.area.mask & surely_moved(place, guess))
+    apart = ground.any() and not ground.all()
+
+    if blur.trust.status == "deblurred" and not (apart and _misfits(finder, blur, ground)):
+        return _spare_soft_ground(finder, depth(), blur)
+    if lines and not (apart and is_sharp_ground(depth(), ground)):
+        shapes, chances = find_flow(echoes)
+        if is_flowing(chances):
+            finder.add_patchwork(Area.of(np.ones_like(ground)), shapes, chances)
+            return finder.blur(asked=False)
+    for place, guess in subjects:
+        if surely_moved(place, guess):
+            finder.add_subject(place.area, guess.kernel, guess, vague=True)
         else:
-            finder.leave(area, UNKNOWN_BLUR, guess.kernel)
-    return finder.blur(asked=False) if subjects else _spare_soft_ground(finder, scenes, blur)
+            finder.leave(place.area, UNSURE_BLUR, guess.kernel)
+    return finder.blur(asked=False) if subjects else _spare_soft_ground(finder, depth(), blur)
 
 
-def _subjects(finder: PartFinder, echoes: Echoes) -> list[tuple[Area, Guess, float]]:
-    """The places that look moved, each with its line and the strength of its echo."""
-    found = []
-    audible = takewhile(lambda place: place[2] > AUDIBLE_ECHO, loud_places(echoes))
-    for region, line, echo in islice(audible, MOST_SUBJECTS):
-        area = Area.of(region)
-        if area.mask.size > LARGEST_SUBJECT * echoes.shape[0] * echoes.shape[1]:
-            break
-        scene = finder.scenes(area).linear(finder.likely_curve)
-        guess = guess_shape(scene, max(line[0], finder.longest(area)), line)
-        if guess.shape.startswith("line") and guess.lead > LEAST_LEAD / 2:
-            found.append((area, guess, echo))
-    return found
+def _listen(finder: PartFinder, echoes: Echoes) -> Iterator[tuple[Place, Guess]]:
+    """The places with an echo, the loudest first, each with the shape that made it."""
+    audible = takewhile(lambda place: place.echo > FAINT_ECHO, loud_places(echoes))
+    for place in islice(audible, MOST_PLACES):
+        yield place, line_or_disc(finder.scenes(place.core).linear(finder.likely_curve), place.line)
 
 
-def _is_sure(guess: Guess, echo: float) -> bool:
-    return echo > SURE_ECHO and is_convincing(guess)
-
-
-def _rest(scenes: Scenes, areas: list[Area]) -> Area:
-    mask = np.ones(scenes.stored.shape, bool)
-    for area in areas:
-        mask[box_of(area.region)] = False
-    return Area.of(mask if mask.any() else ~mask)
-
-
-def _misfits(scenes: Scenes, blur: Blur, area: Area) -> bool:
-    """Whether the frame's one kernel explains this area no better than no blur does."""
+def _misfits(finder: PartFinder, blur: Blur, mask: Mask) -> bool:
+    """Whether the frame's one kernel is not the blur of these pixels."""
     if blur.varies:
         return False
-    scene = Scenes([area.alone(scenes.observations[0])]).linear(blur.curve or LINEAR)
-    return best_guess(scene, [trimmed(scene.luma.new_tensor(blur.kernel))]).lead < LEAST_LEAD / 2
+    scene = finder.scenes(Area.of(mask)).linear(blur.curve or LINEAR)
+    return misfits(best_guess(scene, [trimmed(scene.luma.new_tensor(blur.kernel))]))
 
 
-def _spare_soft_ground(finder: PartFinder, scenes: Scenes, blur: Blur) -> Blur:
+def _spare_soft_ground(finder: PartFinder, depth: Depth, blur: Blur) -> Blur:
     """A sharp subject on a soft ground was meant so. It stays, with the box that would undo it."""
-    depth = find_depth(scenes.stored, scenes.observations[0].values)
-    if depth.share_of(depth.focused) < LEAST_FOCUSED or depth.share_of(depth.soft) < LEAST_SOFT:
+    if not has_soft_ground(depth):
         return blur
-
-    def pixels(cells: Tensor) -> Tensor:
-        return interpolate((cells >= cells.max() / 2).to(cells)[None, None], scenes.stored.shape)
-
     focused, soft = (
-        pixels(each)[0, 0].numpy(force=True) > 0 for each in (depth.focused, depth.soft)
+        stretched((each >= each.max() / 2).numpy(force=True), finder.observation.shape)
+        for each in (depth.focused, depth.soft)
     )
-    if blur.trust.status == "deblurred" and not _misfits(scenes, blur, Area.of(focused)):
+    if blur.trust.status == "deblurred" and not _misfits(finder, blur, focused):
         return blur
     finder.leave(Area.of(bounds(soft)), SOFT_GROUND)
-    trust = judge_soft_ground(blur.trust, finder.left[0].box)
-    parts: Parts = finder.blur(asked=False)
-    return replace(parts, trust=trust)
+    return replace(finder.blur(asked=False), trust=judge_soft_ground(blur.trust, bounds(soft)))

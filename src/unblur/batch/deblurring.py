@@ -47,6 +47,8 @@ def deblur_pictures(
 def keywords_for(picture: Picture, request: Request) -> dict[str, Any]:
     """The arguments of `unblur.deblur`, in the pixels of this picture's pages."""
     keywords = request.keywords() | {"channel_axis": -1}
+    if request.only:
+        keywords["only"] = _marks(request, _SITES if picture.mosaic else 1)
     if picture.mosaic:
         if isinstance(request.kernel, str) and request.kernel != "stars":  # typed in sensor pixels
             raise InputError("it is a Bayer mosaic: give the PSF as a file, or debayer it first")
@@ -64,7 +66,9 @@ def check_request(request: Request) -> None:
     kernels = _kernels(request.kernel)
     from unblur.api.options import Options
 
-    Options(**replace(request, kernel=None).keywords())
+    if request.only and request.shared_kernel:
+        raise InputError("--only cannot be combined with --shared-kernel")
+    Options(only=_marks(request), **replace(request, kernel=None, only=()).keywords())
     if len(kernels) == 1:  # what several are depends on the picture
         try:
             Options(kernel=kernels[0])
@@ -78,6 +82,16 @@ def saved_method(kernel: Path | str | None) -> str | None:
     if isinstance(kernel, Path) and files.is_blur_file(kernel):
         return files.read_blurs(kernel)[0].trust.method
     return None
+
+
+def _marks(request: Request, step: int = 1) -> list[Any]:
+    """The values for `only=`, for a page with one pixel for every `step` along the file's sides."""
+    return [
+        files.read_mask(mark)[step - 1 :: step, step - 1 :: step]
+        if isinstance(mark, Path)
+        else tuple(length // step for length in mark)
+        for mark in request.only
+    ]
 
 
 def _kernels(given: Path | str | None) -> list[Any]:

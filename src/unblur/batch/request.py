@@ -64,6 +64,19 @@ def _kernel(text: str) -> Path | str:
     return text if typed else Path(text)
 
 
+def _part(text: str) -> Region | Path:
+    """A box, or else the name of a mask."""
+    if not re.fullmatch(r"[-\d., ]+", text) or Path(text).is_file():
+        return Path(text)
+    try:
+        x, y, width, height = map(int, text.split(","))
+    except ValueError:
+        raise InputError(
+            f"--only must be X,Y,W,H in whole pixels, or a mask, not {text!r}"
+        ) from None
+    return x, y, width, height
+
+
 def _noise(text: str) -> tuple[float, ...]:
     try:
         return tuple(map(float, text.split(",")))
@@ -86,6 +99,14 @@ class Request:
     )
     region: Region | None = _option(
         None, "Estimate it from this part; pixels from the top left.", "X,Y,W,H", BLUR_PANEL
+    )
+    only: tuple[Region | Path, ...] = _option(
+        (),
+        "Restore this part alone: a box, or a picture that is white there. May be repeated.",
+        "X,Y,W,H|MASK",
+        BLUR_PANEL,
+        parse=_part,
+        repeatable=True,
     )
     kernel: Path | str | None = _option(
         None,

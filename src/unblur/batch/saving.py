@@ -67,8 +67,8 @@ class Saver:
         varies = any(result.blur.varies for result in results)
         if varies and item.kernel_outputs and not any(map(holds_whole_blur, item.kernel_outputs)):
             notes.append(
-                f"the blur varies over the frame, and {item.kernel_outputs[0].name} holds only its "
-                "kernel in the middle, which will not repeat this result; a .npz holds all of it"
+                f"the blur varies over the frame, and {item.kernel_outputs[0].name} holds only "
+                "one of its kernels, which will not repeat this result; a .npz holds all of it"
             )
         if item.report and item.report in due:
             run = Run(item.source, item.output, self._request.shown(), self.seconds)

@@ -38,6 +38,10 @@ class Parts(Blur):
         return self.pieces[0].kernel if self.pieces else DOT
 
     @property
+    def varies(self) -> bool:
+        return bool(self.pieces)
+
+    @property
     def parts(self) -> tuple[Part, ...]:
         restored = (Part(each.region, True, each.kernel, each.description) for each in self.pieces)
         return (*restored, *self.left)

@@ -1,40 +1,79 @@
 """Whether a part's blur can be trusted, and the verdict on a frame of parts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from torch import Tensor
 
 from unblur.blur.model import Trust
-from unblur.blur.pieces import Piece
-from unblur.estimate.subjects import Guess
+from unblur.blur.pieces import Mask, Piece
+from unblur.estimate.depth import Depth
+from unblur.estimate.subjects import Guess, Place
+from unblur.observe.areas import stretched
 from unblur.result import Part, Region
 
 #: A right kernel leads no blur by this much in a box round its subject. Wrong ones reach 0.012.
 LEAST_LEAD = 0.018
 #: The most error there of a right line or free kernel, and of a right disc.
 MOST_ERROR, MOST_DISC_ERROR = 0.32, 0.17
-#: An echo of the first strength is worth a look. From the second, a subject is restored unasked.
-AUDIBLE_ECHO, SURE_ECHO = 2.7, 3.2
+#: An echo of the first strength is worth a look. From the second, a fair fit makes it a part to
+#: suggest. From the third, a subject is restored unasked. Sharp photos reach the second.
+FAINT_ECHO, CLEAR_ECHO, SURE_ECHO = 2.2, 2.8, 3.2
 #: A map of lines counts if they have this mean chance; a map of discs, if those that are clearly
 #: out of focus have the second.
-LEAST_FLOW, LEAST_SOFT = 0.4, 0.2
+LEAST_FLOW, LEAST_SOFT = 0.45, 0.2
 #: With this share of its detail in focus, a picture has a sharp subject.
 LEAST_FOCUSED = 0.1
+#: With this share as crisp as a lens gets, the ground did not move. Shake leaves up to 0.45.
+LEAST_CRISP = 0.55
 
 SHARP_PART = "it is sharp"
 UNKNOWN_BLUR = "no one blur explains it"
+UNSURE_BLUR = "its blur is not certain"
 SOFT_GROUND = "it is out of focus, which may be meant"
 
 
 def is_convincing(guess: Guess) -> bool:
     """Whether this is the blur of the part that it was fitted to."""
-    most = MOST_DISC_ERROR if guess.shape.startswith("disc") else MOST_ERROR
+    most = MOST_DISC_ERROR if guess.is_disc else MOST_ERROR
     return guess.lead > LEAST_LEAD and guess.error < most
 
 
-def is_flowing(shares: Tensor) -> bool:
+def misfits(guess: Guess) -> bool:
+    """Whether it explains its part hardly better than no blur does."""
+    return guess.lead < LEAST_LEAD / 2
+
+
+def looks_moved(place: Place, guess: Guess) -> bool:
+    """Whether a place that was found is worth telling the user of."""
+    fair = place.echo > CLEAR_ECHO and not misfits(guess)
+    return fair or is_convincing(guess)
+
+
+def surely_moved(place: Place, guess: Guess) -> bool:
+    """Whether it is restored unasked."""
+    return place.echo > SURE_ECHO and is_convincing(guess)
+
+
+def is_flowing(chances: Tensor) -> bool:
     """Whether a map of lines has found a motion in much of its frame."""
-    return bool(shares.sum(0).mean() > LEAST_FLOW)
+    return float(chances.sum(0).mean()) > LEAST_FLOW
+
+
+def is_sharp_ground(depth: Depth, ground: Mask) -> bool:
+    """Whether these pixels, which lie round a subject, have no blur at all."""
+    cells = depth.detail.new_tensor(stretched(ground, depth.detail.shape)) * depth.detail
+    return bool((depth.chances[0] * cells).sum() > LEAST_CRISP * cells.sum())
+
+
+def has_soft_ground(depth: Depth) -> bool:
+    """Whether a part of the frame is in focus, and much of it is not."""
+    return depth.share_of(depth.focused) > LEAST_FOCUSED and is_soft(depth)
+
+
+def is_soft(depth: Depth) -> bool:
+    """Whether much of it is out of focus."""
+    return depth.share_of(depth.soft) > LEAST_SOFT
 
 
 def typed_box(region: Region) -> str:
@@ -52,7 +91,7 @@ def judge_parts(pieces: Sequence[Piece], left: Sequence[Part], asked: bool) -> T
     else:
         boxes = " ".join(f"--only {typed_box(each.box)}" for each in left)
         more = "More" if pieces else "Part"
-        notes = [f"{more} of it looks blurred, but {UNKNOWN_BLUR}. Try {boxes}."] * bool(left)
+        notes = [f"{more} of it looks blurred, but {UNSURE_BLUR}. Try {boxes}."] * bool(left)
     if pieces:
         return Trust("deblurred", " ".join([f"Removed {done}.", *notes]), True)
     sharp = all(each.description == SHARP_PART for each in left)
@@ -65,4 +104,6 @@ def judge_soft_ground(whole: Trust, ground: Region) -> Trust:
         "Part of it is in focus, so the soft rest is taken as meant and the picture is unchanged. "
         f"To restore that too, try --only {typed_box(ground)}."
     )
-    return Trust("sharp" if whole.status == "sharp" else "uncertain", message, True)
+    return replace(
+        whole, status="sharp" if whole.status == "sharp" else "uncertain", message=message
+    )

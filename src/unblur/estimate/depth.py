@@ -28,9 +28,9 @@ FOCUSED, SOFT = 3, 7.5
 #: A good lens in focus is a Gaussian of this many pixels.
 LENS = 0.6
 #: A scene's edges make its gradients' power fall by this power of the frequency.
-STEEPER = 0.5
+STEEPER = 0.4
 #: A real disc is uneven, and a window holds several: this much power leaks into its zeros.
-LEAK = 0.003
+LEAK = 0.0005
 #: The noise levels that are tried, over the sharp gradients' power.
 NOISES = 1e-4, 4e-4, 1.6e-3, 6e-3, 0.025, 0.1
 #: The rings that count, in cycles a window. Finer detail is mostly noise and compression.

@@ -73,6 +73,12 @@ class Echoes:
             lags.append(own / zoom)
         return Echoes(torch.cat(lags), torch.cat(strengths), scene.shape)
 
+    @property
+    def crosswise(self) -> Tensor:
+        """The index of the lag at right angles to each. Only a disc echoes at both."""
+        turned = self.lags.flip(1) * self.lags.new_tensor([1, -1])
+        return torch.cdist(turned, torch.cat([self.lags, -self.lags])).argmin(1) % len(turned)
+
     def line(self, scores: Tensor) -> tuple[float, float]:
         """The length and the degrees of the motion at the peak of (n,) `scores`, between lags."""
         best = self.lags[scores.argmax()]

@@ -26,6 +26,8 @@ WEIGHTS, FLOORS = (-1.65, 0.27, 1.1, -1.56, 1.22), (0.002, 0.002, 0.002, 0.001, 
 BIAS, SUREST = -1.93, 2
 #: Noise looks sharp. So the odds are raised until this share of the area has at least these.
 LEAST_SHARE, LEAST_ODDS = 0.3, 1.0
+#: A plain ground looks the same blurred or not. The odds count half at this gradient.
+FLAT = 0.004
 #: The log odds against a pixel outside the area, and the weight on those of its colour.
 OUTSIDE, COLOUR = 1, 0.4
 COLOUR_LEVELS = 8
@@ -58,6 +60,7 @@ def find_cover(part: Observation, kernel: Tensor, area: Tensor) -> Tensor:
     odds = torch.tensordot(luma.new_tensor(WEIGHTS), logs, 1) + BIAS
     typical = spread(odds, 6)[area >= area.max() / 2].quantile(1 - LEAST_SHARE)
     odds = (odds + (LEAST_ODDS - typical).clamp_min(0)).clamp(-SUREST, SUREST)
+    odds *= 1 - FLAT / (FLAT + spread(amplitudes[2], 1.5))
     odds -= OUTSIDE * (1 - area)
 
     edges = spread(edges, 0.7)

@@ -13,32 +13,37 @@ from unblur.blur.channels import stack_kernels
 from unblur.blur.convolution import plane_shape
 from unblur.blur.differences import spread
 from unblur.blur.kernels import trimmed
-from unblur.blur.pieces import Cutout, bounds, to_bytes
+from unblur.blur.pieces import Cutout, Mask, to_bytes
 from unblur.blur.tiles import overlap_for
 from unblur.blur.typed import typed_kernel
 from unblur.estimate.echoes import Echoes
 from unblur.estimate.flow import typed_line
 from unblur.estimate.outline import find_cover
-from unblur.observe.areas import Area
+from unblur.observe.areas import Area, stretched
 from unblur.observe.observation import Observation
 from unblur.observe.region import Detail
 from unblur.observe.scene import Scene
 from unblur.observe.spectrum import Spectrum
-from unblur.result import Region
 
 #: A subject's echo is heard over this many cells.
 REACH = 1.5
-#: Its box holds the cells with this share of its loudest echo, and this many cells round them.
+#: Its area holds the cells with this share of its loudest echo, and this many cells round them.
 AUDIBLE, MARGIN = 0.3, 1
+#: Those with this share of it lie well inside the subject.
+CORE = 0.65
+#: The rim of an area that was found is unsure by this share of its side.
+VAGUENESS = 0.1
 #: Discs are tried from this diameter up, in these steps.
 SMALLEST_DISC, DISC_STEP = 3.0, 1.09
 #: In pixels. The strokes of sharp letters pass for a smaller disc.
 LEAST_SIZE = 4.2
 #: Lines shorter than any echo that can be heard, and the degrees between those that are tried.
 SHORT_LINES, TURN = (4.5, 5.5), 20
+#: The diameters that are a line's rivals, over its length.
+RIVAL_DISCS = 0.88, 0.94, 1.0, 1.06
 #: The shares of its size by which a shape's end or edge is moved, to find a better one nearby.
 NUDGES = np.linspace(-0.04, 0.04, 5)
-#: A spectrum is measured on at most this many pixels, or on so many times the kernel's.
+#: A spectrum is measured on about this many pixels, unless its kernel needs more.
 SPECTRUM_PIXELS = 160_000
 
 
@@ -58,6 +63,11 @@ class Guess:
     shape: str
     lead: float
     error: float
+
+    @property
+    def is_disc(self) -> bool:
+        """Whether it is a defocus."""
+        return self.shape.startswith("disc")
 
     @property
     def size(self) -> float:
@@ -92,41 +102,71 @@ def guess_shape(scene: Scene, longest: float, line: tuple[float, float] | None =
     return guess if guess.size > LEAST_SIZE else best_guess(scene, shapes[:1])
 
 
+def line_or_disc(scene: Scene, line: tuple[float, float]) -> Guess:
+    """What made this echo: a disc has one at its diameter too."""
+    discs = (f"disc:{line[0] * share:.1f}" for share in RIVAL_DISCS)
+    return best_guess(scene, [typed_line(*line), *discs])
+
+
 def refine_shape(scene: Scene, guess: Guess) -> Guess:
     """The best shape near this one."""
     sizes = guess.size * (1 + NUDGES)
-    if guess.shape.startswith("disc"):
+    if guess.is_disc:
         return best_guess(scene, [f"disc:{each:.1f}" for each in sizes])
     turns = float(guess.shape.partition("@")[2]) + np.degrees(NUDGES)
     return best_guess(scene, [typed_line(size, turn) for size in sizes for turn in turns])
 
 
-def loud_places(echoes: Echoes) -> Iterator[tuple[Region, tuple[float, float], float]]:
-    """Without end and loudest first: the box round an echo, its line, and its strength."""
-    strength, (height, width) = echoes.strength.clone(), echoes.shape
-    rows, columns = strength.shape[1:]
+@dataclass(frozen=True)
+class Place:
+    """Where one line's echo was heard: `core` holds its loudest windows, `area` its subject."""
+
+    core: Area
+    area: Area
+    line: tuple[float, float]
+    echo: float
+
+
+def loud_places(echoes: Echoes) -> Iterator[Place]:
+    """Without end, the loudest first."""
+    strength = echoes.strength.clone()
+
+    def pixels(cells: Mask) -> Area:
+        return Area.of(stretched(cells, echoes.shape))
+
     while True:
         # Silence beyond the frame, or a corner's few windows would count for too much.
         heard = spread(pad(strength, [3] * 4), REACH)[:, 3:-3, 3:-3]
         lag, row, column = map(int, np.unravel_index(int(heard.argmax()), heard.shape))
         loudest = float(heard[lag, row, column])
-        near = spread(strength[lag], REACH * 2 / 3).numpy(force=True) >= AUDIBLE * loudest
-        near[row, column] = True
-        labels, _ = ndimage.label(near, np.ones((3, 3)))
+        near = spread(strength[lag], REACH * 2 / 3).numpy(force=True)
+        near[row, column] = max(near[row, column], loudest)
+        labels, _ = ndimage.label(near >= AUDIBLE * loudest, np.ones((3, 3)))
         cells = labels == labels[row, column]
         line = echoes.line(strength[:, torch.tensor(cells)].mean(1))
-        x, y, across, down = bounds(ndimage.binary_dilation(cells, np.ones((3, 3)), MARGIN))
-        strength[:, y : y + down, x : x + across] = 0
-        left, top = x * width // columns, y * height // rows
-        right, bottom = (x + across) * width // columns, (y + down) * height // rows
-        yield (left, top, right - left, bottom - top), line, loudest
+        around = ndimage.binary_dilation(_filled(cells), np.ones((3, 3)), MARGIN)
+        strength[:, torch.tensor(around)] = 0
+        yield Place(pixels(cells & (near >= CORE * loudest)), pixels(around), line, loudest)
 
 
-def cut_out(observation: Observation, area: Area, kernel: Tensor, shape: str = "") -> Cutout:
-    """The subject in an area that has this kernel."""
+def _filled(cells: Mask) -> Mask:
+    """With all between two cells of a row or column: a subject's plain parts have no echo."""
+    for axis in (0, 1, 0):
+        after = np.flip(np.logical_or.accumulate(np.flip(cells, axis), axis), axis)
+        cells = np.logical_or.accumulate(cells, axis) & after
+    return cells
+
+
+def cut_out(
+    observation: Observation, area: Area, kernel: Tensor, shape: str = "", vague: bool = False
+) -> Cutout:
+    """The subject that has this kernel. It is less likely near the rim of a `vague` area."""
     box, mask = area.surroundings(overlap_for(max(kernel.shape)), observation.shape)
     part = observation.cropped(box)
-    cover = find_cover(part, kernel, part.values.new_tensor(mask))
+    likely = part.values.new_tensor(mask)
+    if vague:
+        likely = (spread(likely, VAGUENESS * mask.sum() ** 0.5) * 2 - 1).clamp(0, 1)
+    cover = find_cover(part, kernel, likely)
     corner = box[0].start, box[1].start
     return Cutout(corner, mask, kernel.numpy(force=True), to_bytes(cover), shape)
 

@@ -41,3 +41,11 @@ class Area:
         part = observation.cropped(box_of(self.region))
         mask = torch.tensor(self.mask, device=part.values.device)
         return replace(part, observed=part.observed & mask)
+
+
+def stretched(cells: Mask, shape: Shape) -> Mask:
+    """A mask on another grid over the same frame."""
+    rows, columns = (
+        np.arange(new) * old // new for old, new in zip(cells.shape, shape, strict=True)
+    )
+    return cells[rows][:, columns]

@@ -17,8 +17,9 @@ from unblur.files.picture import Pixels
 from unblur.files.stack import z_stacks
 from unblur.report.display import Look, Shown, data_url, encode, show_kernel, shrunk
 from unblur.report.document import badge, text, write_document
+from unblur.report.parts import outlines
 from unblur.report.volumes import projections, residual, residual_views
-from unblur.result import Region, Result
+from unblur.result import Part, Region, Result
 
 #: Pixels along the longer side of the whole-frame views, which keeps a report near 1 MB.
 OVERVIEW_SIDE = 1400
@@ -111,7 +112,7 @@ def _pages(picture: Picture, results: Sequence[Result[Pixels]]) -> Iterator[str]
             yield f'<h2 class="page">Page {number + 1} of {count}</h2>'
         result = results[number]
         yield f'<p class="verdict">{badge(result.status)} {text(result.message)}</p>'
-        yield from _comparison(picture.pages[number], result.image, picture)
+        yield from _comparison(picture.pages[number], result, picture)
         if picture.recording.counts and not picture.alpha:
             yield from _residual(picture.pages[number], result.image, result, picture)
         yield from _kernels(result)
@@ -120,18 +121,40 @@ def _pages(picture: Picture, results: Sequence[Result[Pixels]]) -> Iterator[str]
         yield _facts({f"Page {n}": f"{r.status}: {r.message}" for n, r in enumerate(results, 1)})
 
 
-def _comparison(blurry: Pixels, restored: Pixels, like: Picture) -> Iterator[str]:
+def _comparison(blurry: Pixels, result: Result[Pixels], like: Picture) -> Iterator[str]:
     look = Look.of(blurry, like.alpha)
-    before, after = look.show(blurry), look.show(restored)
+    before, after = look.show(blurry), look.show(result.image)
     block = math.ceil(max(blurry.shape[:2]) / OVERVIEW_SIDE)
     yield _pair(shrunk(before, block), shrunk(after, block), like, "", lossless=False)
     if look.stretched:
         yield f'<p class="note">Black is {look.black:.4g} and white is {look.white:.4g}.</p>'
+    if result.parts:
+        yield from _parts(before, after, result.parts, like)
+        return
     yield '<h2>Details</h2><p class="note">The places with the most contrast in the input.</p>'
     for x, y, width, height in detail_regions(before):
         window = np.s_[y : y + height, x : x + width]
         place = f" · {width}&times;{height} px at {x}, {y}"
         yield _pair(before[window], after[window], like, place, lossless=True)
+
+
+def _parts(before: Shown, after: Shown, parts: Sequence[Part], like: Picture) -> Iterator[str]:
+    """Where they are, and each one's kernel with its own before and after."""
+    small = shrunk(before, math.ceil(2 * max(before.shape[:2]) / OVERVIEW_SIDE))
+    image = f'<img alt="The input" src="{data_url(*encode(small, like, lossless=False))}">'
+    yield (
+        f'<h2>Parts</h2><div class="parts">{image}'
+        f"{outlines(parts, before.shape[1], before.shape[0])}</div>"
+    )
+    for number, part in enumerate(parts, 1):
+        x, y, width, height = part.box
+        fate = "Restored from" if part.restored else "Left, because"
+        facts = _facts({"Box": part.box, fate: part.description})
+        yield f'<h3>Part {number}</h3><div class="blur">{_kernel(part.kernel, "")}{facts}</div>'
+        if part.restored:
+            block = math.ceil(2 * max(width, height) / OVERVIEW_SIDE)
+            pair = (shrunk(each[y : y + height, x : x + width], block) for each in (before, after))
+            yield _pair(next(pair), next(pair), like, f" · part {number}", lossless=block == 1)
 
 
 def detail_regions(shown: Shown) -> list[Region]:
@@ -152,14 +175,17 @@ def _kernels(result: Result[Pixels]) -> Iterator[str]:
     applied = result.status == "deblurred"
     size = f"{sides} px" if applied else "One pixel, which changes nothing"
     facts = {"Kernel": size, "Gamma": f"{result.gamma:g}"}
-    if result.blur.varies:
+    which = "first part's" if result.parts else "middle"
+    if result.blur.varies and result.parts:
+        facts["Kernel"] = f"{size} in the first part"
+    elif result.blur.varies:
         facts["Kernel"] = f"{size} in the middle of the frame. It varies from there"
     if result.region:
         facts["Estimated from"] = "x {}, y {}, width {}, height {}".format(*result.region)
     kernel, blur = io.BytesIO(), io.BytesIO()
     np.save(kernel, result.kernel)
     write_blurs(blur, [result.blur])
-    alone = "the middle kernel alone" if result.blur.varies else "the kernel alone"
+    alone = f"the {which} kernel alone" if result.blur.varies else "the kernel alone"
     link = f"{_download(blur, 'blur.npz', 'the whole blur')}<br>"
     link += _download(kernel, "kernel.npy", alone)
     yield f'<h2>The blur</h2><div class="blur">{_kernel(result.kernel, link)}{_facts(facts)}</div>'
@@ -204,7 +230,8 @@ def _value(value: object) -> str:
     if isinstance(value, Path) and (digest := checksum(value)):
         return f"{text(value)}<br><code>SHA-256 {digest}</code>"
     if isinstance(value, tuple):
-        return ",".join(map(_value, value)) or "none"
+        several = any(isinstance(each, tuple | Path) for each in value)
+        return ("<br>" if several else ",").join(map(_value, value)) or "none"
     return "automatic" if value is None else text(value)
 
 

@@ -11,6 +11,9 @@ export const capitalised = (text) => text.replace(/^(?!unblur)./, (letter) => le
 /** The library's messages are written for the middle of a line. */
 export const sentence = (text) => capitalised(text).replace(/[^.?…]$/, "$&.");
 
+/** The command line's boxes are outlined here. */
+const onThePage = (text) => text.replace(/--only [\d,]+( --only [\d,]+)*/, "restoring what is outlined");
+
 export const counted = (count, thing) => `${count} ${thing}${count === 1 ? "" : "s"}`;
 
 export const boxText = ([x, y, width, height]) => `${width} × ${height} px at ${x}, ${y}`;
@@ -35,7 +38,7 @@ export function headline(photo, { job, running, preview, result, typing, connect
   }
   if (result) {
     const advice = result.status === "sharp" ? ` ${SEE_ELSEWHERE}` : "";
-    return [result.status, VERDICTS[result.status], sentence(result.message) + advice];
+    return [result.status, VERDICTS[result.status], sentence(onThePage(result.message)) + advice];
   }
   const heading = { cancelled: "Cancelled", failed: "That did not work" }[job?.state] ?? "No result yet";
   return [job?.state === "failed" ? "failed" : "idle", heading, "Estimate the blur, type it, or load it."];
