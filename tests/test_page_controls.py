@@ -83,6 +83,18 @@ def test_parts_are_marked_with_boxes_and_a_brush(tab, estimator):
     np.testing.assert_array_equal(estimator.calls[-1]["only"][1], mask)
 
 
+def test_a_marked_part_is_restored_by_the_library_and_keeps_to_its_box(tab, estimator):
+    estimator.real = True
+    tab.open()
+    tab.press("Only this part")
+    tab.drag((8, 8), (56, 48))
+    tab.press("Restore these parts")
+    expect(tab.page.locator(".outline.restored")).to_have_count(1)
+    expect(tab["message"]).to_contain_text("8,8,48,40")
+    changed = (tab.result() != blurry_photo()).any(2)
+    assert changed[8:48, 8:56].sum() == changed.sum() > 1000
+
+
 def test_parts_that_were_found_can_be_accepted_or_changed(tab, estimator):
     estimator.verdicts, estimator.parts = (
         ["uncertain"],

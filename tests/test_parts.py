@@ -89,12 +89,41 @@ def test_its_blur_and_its_file_repeat_the_result(moved, tmp_path):
     assert (half.image != blurry).any()
 
 
+def test_a_loose_box_will_do(moved):
+    blurry, sharp, _ = moved
+    wide, frame = np.tile(ground(2), (1, 2)), np.s_[:, 100:420]
+    wide[frame] = blurry
+    result = unblur.deblur(wide, "fast", only=(0, 0, 640, 256), gamma=1)
+    assert result.parts[0].description.startswith("line:")
+    assert decibels(result.image[frame], sharp) > decibels(blurry, sharp) + 2.5
+
+
 def test_a_mask_takes_a_given_kernel():
     blurry, sharp = composed(hook())
     mask = RADIUS < 90
     result = unblur.deblur(blurry, kernel=hook(), only=mask, gamma=1)
     assert gain_in(mask, result, blurry, sharp) > 3
     np.testing.assert_array_equal(result.image[~mask], blurry[~mask])
+
+
+@pytest.mark.parametrize("kernel", [hook(), defocus_kernel(9)], ids=["shaken", "out of focus"])
+def test_a_subject_need_not_have_moved_in_a_line(kernel):
+    blurry, sharp = composed(kernel)
+    result = unblur.deblur(blurry, only=BOX, gamma=1)
+    assert likeness(result.kernel, kernel) > 0.9
+    assert gain_in(box_of(BOX), result, blurry, sharp) > 2
+
+
+def test_a_noisy_subject_is_found_in_its_box(moved):
+    blurry, sharp, _ = moved
+    noisy = blurry + np.random.default_rng(0).normal(0, 0.03, FRAME)
+    result = unblur.deblur(noisy, kernel=LINE, only=BOX, gamma=1)
+    assert gain_in(box_of(BOX), result, noisy, sharp) > 1.5
+
+
+def test_a_typed_blur_that_fits_nowhere_is_still_shown():
+    result = unblur.deblur(ground(), kernel="disc:9", only=(20, 20, 80, 60), gamma=1)
+    assert abs(result.image - ground())[30:70, 30:90].mean() > 0.005
 
 
 def test_overlapping_parts_restore_no_pixel_twice(moved):
@@ -124,9 +153,10 @@ def test_a_number_plate_is_large_enough(kernel):
 
 def test_a_part_with_no_blur_is_left_and_named():
     picture, _ = plate(np.ones((1, 1)))
-    result = unblur.deblur(picture, only=[(40, 30, 120, 40), (0, 0, 30, 20)])
+    result = unblur.deblur(picture, only=[(40, 30, 120, 40), (60, 40, 12, 12)])
     assert result.status == "uncertain"
     assert [part.restored for part in result.parts] == [False, False]
+    assert "too small" in result.parts[1].description
     assert "40,30,120,40" in result.message
     np.testing.assert_array_equal(result.image, picture)
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import binary_erosion
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from unblur.api.methods import TABLE
 from unblur.api.options import Options
@@ -15,27 +17,43 @@ from unblur.blur.parts import DOT, Parts
 from unblur.blur.pieces import LEAST_SHARE, Cutout, Patchwork, Piece, to_bytes
 from unblur.blur.tone import DISPLAY, LINEAR, ToneCurve
 from unblur.choose.parts import (
+    FAINT_ECHO,
+    LEAST_SOFT,
     SHARP_PART,
     UNKNOWN_BLUR,
     is_convincing,
-    is_flowing,
     is_soft,
     judge_parts,
+    looks_moved,
 )
 from unblur.choose.verdict import choose
 from unblur.errors import InputError
-from unblur.estimate.depth import find_depth
+from unblur.estimate.depth import Depth, find_depth
 from unblur.estimate.echoes import Echoes
 from unblur.estimate.flow import find_flow
 from unblur.estimate.proposals import LONGEST_BLUR, propose
 from unblur.estimate.search import SearchEffort
-from unblur.estimate.subjects import Guess, best_guess, core_of, cut_out, guess_shape, refine_shape
+from unblur.estimate.subjects import (
+    Guess,
+    best_guess,
+    core_of,
+    cut_out,
+    guess_shape,
+    line_or_disc,
+    loud_places,
+    refine_shape,
+)
 from unblur.estimate.tone import could_be_encoded, fit_curve, fixed_curve
-from unblur.observe.areas import Area
+from unblur.observe.areas import Area, stretched
 from unblur.observe.observation import Observation
-from unblur.observe.scenes import Scenes, box_of, lack_of_evidence
+from unblur.observe.scenes import SMALLEST_SIDE, Scenes, box_of, lack_of_evidence
 from unblur.progress import Reporter
 from unblur.result import Part
+
+#: A smaller part would fit some disc or line by chance. In pixels: its area, and its sides.
+LEAST_PIXELS, LEAST_SIDE = 1500, 16
+#: A cell is searched if it is crisp by at most this chance, and so are this many cells round it.
+MOST_CRISP, RIM = 0.1, 2
 
 
 class PartFinder:
@@ -82,10 +100,19 @@ class PartFinder:
     def add_patchwork(self, area: Area, shapes: Sequence[str], shares: Tensor) -> None:
         """Add a map of shapes whose `shares` are stretched over the area's box."""
         kept = (shares.amax((1, 2)) >= LEAST_SHARE).nonzero()[:, 0].tolist()
+        if not kept:
+            self.leave(area, UNKNOWN_BLUR)
+            return
         corner = area.region[1], area.region[0]
         self._add(
             Patchwork(corner, area.mask, tuple(shapes[n] for n in kept), to_bytes(shares[kept]))
         )
+
+    def add_flow(self, area: Area, lines: Sequence[str], chances: Tensor, depth: Depth) -> None:
+        """Add a map of lines, but not where the picture is as crisp as a lens gets."""
+        chances = interpolate(chances[None], scale_factor=2, mode="bilinear")[0]
+        crisp = interpolate(depth.chances[None, :1], chances.shape[1:], mode="area")[0]
+        self.add_patchwork(area, lines, chances * (1 - crisp))
 
     def leave(self, area: Area, reason: str, kernel: Tensor | None = None) -> None:
         """Note an area that stays as it is."""
@@ -135,28 +162,52 @@ def _find_one(finder: PartFinder, area: Area, effort: SearchEffort, report: Repo
     scenes, longest = finder.scenes(area), finder.longest(area)
     if scenes.stored.energy == 0 or not scenes.stored.observed.any():
         return finder.leave(area, "it has no edges to judge a blur by")
+    if scenes.stored.observed.sum() < LEAST_PIXELS or min(area.mask.shape) < LEAST_SIDE:
+        return finder.leave(area, "it is too small to find a blur in")
     scene = scenes.linear(finder.likely_curve)
-    guess = guess_shape(scene, longest)
+    echoes = Echoes.of(scene, longest)
+    place = next(loud_places(echoes))
+    guess = guess_shape(scene, longest, place.line)
     report(0.1, guess.kernel)
     if is_convincing(guess):
         return finder.add_subject(area, guess.kernel, guess)
+    # In a loose box the sharp ground hides the blur, so ask the windows that had the echo.
+    core = Scenes([place.core.alone(scenes.observations[0])]).linear(finder.likely_curve)
+    inner = line_or_disc(core, place.line)
+    if not inner.is_disc and place.echo > FAINT_ECHO and is_convincing(inner):
+        return finder.add_subject(area, inner.kernel, inner)
     if lack_of_evidence(scenes.stored):
         return finder.leave(area, "no disc or line explains it", guess.kernel)
 
-    limit = min(longest, min(scene.shape) // 3)
-    whole, _ = choose(scenes, propose(scenes, finder.curve, limit, effort, report.part(0.1, 0.9)))
-    if whole.trust.status == "deblurred":
-        kernel = trimmed(scene.luma.new_tensor(whole.kernel))
-        if is_convincing(best_guess(scenes.linear(whole.curve or LINEAR), [kernel])):
-            finder.curve = whole.curve
-            return finder.add_subject(area, kernel)
-    lines, chances = find_flow(Echoes.of(scene, longest))
-    if is_flowing(chances) and not guess.is_disc:
-        return finder.add_patchwork(area, lines, chances)
     depth = find_depth(scenes.stored, scenes.observations[0].values)
+    smooth = _smooth_part(scenes, depth)
+    guess = guess_shape(smooth.linear(finder.likely_curve), longest, place.line)
+    if guess.is_disc and is_convincing(guess):
+        return finder.add_subject(area, guess.kernel, guess)
+    limit = min(longest, min(smooth.stored.shape) // 3)
+    found, _ = choose(smooth, propose(smooth, finder.curve, limit, effort, report.part(0.1, 0.9)))
+    if found.trust.status == "deblurred":
+        kernel = trimmed(scene.luma.new_tensor(found.kernel))
+        seen = finder.observation.with_curve(curve := found.curve or LINEAR)
+        core = Scenes([core_of(seen, cut_out(seen, area, kernel))]).linear(curve)
+        if is_convincing(best_guess(core, [kernel])):
+            finder.curve = curve
+            return finder.add_subject(area, kernel)
+    if not inner.is_disc and looks_moved(place, inner):
+        return finder.add_flow(area, *find_flow(echoes), depth)
     if is_soft(depth):
         return finder.add_patchwork(area, depth.discs[1:], depth.chances[1:])
-    return finder.leave(area, SHARP_PART if whole.trust.status == "sharp" else UNKNOWN_BLUR)
+    return finder.leave(area, SHARP_PART if found.trust.status == "sharp" else UNKNOWN_BLUR)
+
+
+def _smooth_part(scenes: Scenes, depth: Depth) -> Scenes:
+    """Without the crisp ground round a subject, if that leaves enough to search."""
+    cells = (depth.chances[0] < MOST_CRISP).numpy(force=True)
+    smooth = stretched(binary_erosion(cells, iterations=RIM, border_value=1), scenes.stored.shape)
+    if smooth.sum() < max(SMALLEST_SIDE**2, LEAST_SOFT * smooth.size):
+        return scenes
+    part = Scenes([Area.of(smooth).alone(scenes.observations[0])])
+    return scenes if lack_of_evidence(part.stored) else part
 
 
 def confine(observation: Observation, blur: Blur, options: Options) -> Blur:

@@ -61,7 +61,7 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options) -> Blur:
     if lines and not (apart and is_sharp_ground(depth(), ground)):
         shapes, chances = find_flow(echoes)
         if is_flowing(chances):
-            finder.add_patchwork(Area.of(np.ones_like(ground)), shapes, chances)
+            finder.add_flow(Area.of(np.ones_like(ground)), shapes, chances, depth())
             return finder.blur(asked=False)
     for place, guess in subjects:
         if surely_moved(place, guess):

@@ -95,10 +95,6 @@ class Piece(ABC):
         near = avg_pool2d(area[None], 2 * FEATHER + 1, 1, FEATHER, count_include_pad=False)[0]
         return area * (2 * near - 1).clamp(1 / (2 * FEATHER + 1), 1)
 
-    def _stretched(self, stored: NDArray[np.uint8]) -> Tensor:
-        shares = torch.tensor(stored, device="cpu")[None, None].float() / FULL
-        return interpolate(shares, self.area.shape, mode="bilinear")[0, 0]
-
 
 @dataclass(frozen=True, eq=False)
 class Cutout(Piece):
@@ -128,7 +124,8 @@ class Cutout(Piece):
 
     def outline(self) -> Tensor:
         """`cover` from 0 to 1, pixel by pixel."""
-        return self._stretched(self.cover)
+        cover = torch.tensor(self.cover, device="cpu")[None, None].float() / FULL
+        return interpolate(cover, self.area.shape, mode="bilinear")[0, 0]
 
     def smear(self) -> Tensor:
         """For how much of the exposure the subject covered each pixel."""
@@ -186,12 +183,15 @@ class Patchwork(Piece):
 
     def tiles(self) -> list[Tile]:
         allowed, tiles = self.allowed(), []
+        down, across = map(_stretching, self.shares.shape[1:], self.area.shape)
         for weights, stored in zip(self.kernels, self.shares, strict=True):
-            kernels, share = torch.tensor(weights, device="cpu")[None], self._stretched(stored)
-            share *= allowed
-            for tile in _cut(self.area.shape, kernels):
-                if share[tile.box].max() >= LEAST_SHARE:
-                    tiles.append(replace(tile, factors=(*tile.factors, share[tile.box].clone())))
+            shares = torch.tensor(stored, device="cpu").float() / FULL
+            for tile in _cut(self.area.shape, torch.tensor(weights, device="cpu")[None]):
+                rows, columns = down[tile.box[0]], across[tile.box[1]]
+                if shares[rows.any(0)][:, columns.any(0)].max() >= LEAST_SHARE:
+                    # In half precision, as a large frame's tiles cover it many times over.
+                    own = (rows @ shares @ columns.T).half(), allowed[tile.box]
+                    tiles.append(replace(tile, factors=(*tile.factors, *own)))
         return tiles
 
     def to_arrays(self) -> Arrays:
@@ -205,6 +205,11 @@ class Patchwork(Piece):
         patchwork = cls(corner, area, shapes, shares)
         _ = patchwork.kernels  # raises for what is not a shape
         return patchwork
+
+
+def _stretching(cells: int, pixels: int) -> Tensor:
+    """(pixels, cells): linear interpolation along one side."""
+    return interpolate(torch.eye(cells, device="cpu")[None], pixels, mode="linear")[0].T
 
 
 def _cut(shape: Shape, kernels: Tensor) -> list[Tile]:

@@ -14,8 +14,8 @@ from unblur.result import Part, Region
 
 #: A right kernel leads no blur by this much in a box round its subject. Wrong ones reach 0.012.
 LEAST_LEAD = 0.018
-#: The most error there of a right line or free kernel, and of a right disc.
-MOST_ERROR, MOST_DISC_ERROR = 0.32, 0.17
+#: The most error there of a right line, which its echo confirms, and of any other right kernel.
+MOST_LINE_ERROR, MOST_ERROR = 0.32, 0.17
 #: An echo of the first strength is worth a look. From the second, a fair fit makes it a part to
 #: suggest. From the third, a subject is restored unasked. Sharp photos reach the second.
 FAINT_ECHO, CLEAR_ECHO, SURE_ECHO = 2.2, 2.8, 3.2
@@ -35,7 +35,7 @@ SOFT_GROUND = "it is out of focus, which may be meant"
 
 def is_convincing(guess: Guess) -> bool:
     """Whether this is the blur of the part that it was fitted to."""
-    most = MOST_DISC_ERROR if guess.is_disc else MOST_ERROR
+    most = MOST_LINE_ERROR if guess.shape and not guess.is_disc else MOST_ERROR
     return guess.lead > LEAST_LEAD and guess.error < most
 
 

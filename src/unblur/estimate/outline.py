@@ -24,15 +24,18 @@ STEPS = 18
 #: regression on simulated photos.
 WEIGHTS, FLOORS = (-1.65, 0.27, 1.1, -1.56, 1.22), (0.002, 0.002, 0.002, 0.001, 0.0005)
 BIAS, SUREST = -1.93, 2
-#: Noise looks sharp. So the odds are raised until this share of the area has at least these.
-LEAST_SHARE, LEAST_ODDS = 0.3, 1.0
+#: Noise looks sharp. So the odds are raised until this share of the area has at least these:
+#: the first share, or if that leaves no subject, the second.
+SHARES, LEAST_ODDS = (0.08, 0.3), 1.0
+#: With less than this share of sharp pixels there is no ground: a plate on its car, say.
+LEAST_GROUND = 0.06
 #: A plain ground looks the same blurred or not. The odds count half at this gradient.
-FLAT = 0.004
+FLAT = 0.008
 #: The log odds against a pixel outside the area, and the weight on those of its colour.
-OUTSIDE, COLOUR = 1, 0.4
+OUTSIDE, COLOUR = 2, 0.4
 COLOUR_LEVELS = 8
 #: The cost of a pixel of outline, and its share that is left along a strong edge.
-LENGTH, ALONG_EDGE = 16, 0.1
+LENGTH, ALONG_EDGE = 30, 0.05
 #: An edge is strong where it is this much steeper than its surroundings.
 FAINTEST_EDGE = 0.02
 #: The cut is found from about this side up, in this many steps at each scale.
@@ -58,17 +61,21 @@ def find_cover(part: Observation, kernel: Tensor, area: Tensor) -> Tensor:
     amplitudes.append(convolution(convolution.extend(fine)).abs())
     logs = (spread(torch.stack(amplitudes), 1.5) + luma.new_tensor(FLOORS)[:, None, None]).log()
     odds = torch.tensordot(luma.new_tensor(WEIGHTS), logs, 1) + BIAS
-    typical = spread(odds, 6)[area >= area.max() / 2].quantile(1 - LEAST_SHARE)
-    odds = (odds + (LEAST_ODDS - typical).clamp_min(0)).clamp(-SUREST, SUREST)
-    odds *= 1 - FLAT / (FLAT + spread(amplitudes[2], 1.5))
-    odds -= OUTSIDE * (1 - area)
-
     edges = spread(edges, 0.7)
     strong = edges / (FAINTEST_EDGE + spread(edges, 6))
     price = LENGTH * (ALONG_EDGE + (1 - ALONG_EDGE) / (1 + strong**4))
-    inside = cut(odds, price)[0] > 0.5
-    odds += COLOUR * _colour_odds(part.tone.stored(moving + still), inside)
-    return spread((cut(odds, price)[0] > 0.5).to(odds), SOFTNESS)
+    textured = 1 - FLAT / (FLAT + spread(amplitudes[2], 1.5))
+    for typical in spread(odds, 6)[area >= area.max() / 2].quantile(1 - luma.new_tensor(SHARES)):
+        raised = (odds + (LEAST_ODDS - typical).clamp_min(0)).clamp(-SUREST, SUREST)
+        if (spread(raised, 3) < 0).to(odds).mean() < LEAST_GROUND:
+            return odds.new_ones(1, 1)
+        raised = raised * textured - OUTSIDE * (1 - area)
+        inside = cut(raised, price)[0] > 0.5
+        raised += COLOUR * _colour_odds(part.tone.stored(moving + still), inside)
+        cover = (cut(raised, price)[0] > 0.5).to(odds)
+        if (cover * area).sum() > SHARES[0] / 2 * area.sum():
+            return spread(cover, SOFTNESS)
+    return area  # the kernel fits nowhere, but a user who tries it must see what it does
 
 
 def cut(odds: Tensor, price: Tensor) -> tuple[Tensor, Tensor]:

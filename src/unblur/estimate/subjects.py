@@ -89,11 +89,8 @@ def best_guess(scene: Scene, kernels: Sequence[str | Tensor]) -> Guess:
     return Guess(trimmed(drawn[at]), shape, lead, float(fit.error[at]))
 
 
-def guess_shape(scene: Scene, longest: float, line: tuple[float, float] | None = None) -> Guess:
-    """The best disc or line for a scene in light. `line` is its loudest echo, if that is known."""
-    if line is None:
-        echoes = Echoes.of(scene, longest)
-        line = echoes.line(spread(echoes.strength, REACH).amax((1, 2)))
+def guess_shape(scene: Scene, longest: float, line: tuple[float, float]) -> Guess:
+    """The best disc or line for a scene in light, whose loudest echo is that of `line`."""
     widest = max(min(longest, min(scene.shape) / 3), SMALLEST_DISC * DISC_STEP)
     diameters = np.exp(np.arange(*np.log([SMALLEST_DISC, widest, DISC_STEP])))
     shapes = [typed_line(*line), *(f"disc:{each:.1f}" for each in diameters)]
