@@ -30,7 +30,7 @@ def test_both_functions_show_their_arguments():
 @pytest.mark.parametrize("options", [{"method": "fast"}, {"region": (0, 0, 144, 128)}], ids=str)
 def test_a_saved_blur_repeats_its_result_and_keeps_its_region_and_method(options, tmp_path):
     half = blurred(leaves(seed=1), hook(), gamma=2.2)
-    picture = np.hstack([half, SHARP[:, :60]])
+    picture = np.hstack([half, SHARP[:, :60]]) if "region" in options else half
     first = unblur.deblur(picture, **options)
     files.write_blurs(tmp_path / "blur.npz", [first.blur])
     (blur,) = files.read_blurs(tmp_path / "blur.npz")
@@ -121,7 +121,7 @@ def test_a_tiny_and_an_empty_picture_do_not_spoil_a_shared_blur():
 def test_every_picture_counts_toward_a_shared_blur():
     odd_ones = [blurred(leaves((64, 64), seed=seed), hook().T) for seed in range(3)]
     fainter = [0.1 + 0.8 * blurred(leaves((96, 96), seed=seed), hook()) for seed in range(3, 12)]
-    kernel = unblur.deblur_together(odd_ones + fainter, "fast")[0].kernel
+    kernel = unblur.deblur_together(odd_ones + fainter, "fast")[-1].kernel
     assert likeness(kernel, hook()) > likeness(kernel, hook().T) + 0.1
 
 

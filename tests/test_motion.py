@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from scenes import blurred, decibels, gain, hook, leaves
+from scenes import blurred, decibels, gain, hook, leaves, likeness, observation_of, scene_of
 from scipy import ndimage
 
 import unblur
@@ -13,6 +13,12 @@ from unblur.blur.kernels import centroid
 from unblur.blur.model import Trust
 from unblur.blur.motion import Projection
 from unblur.blur.tone import LINEAR
+from unblur.choose.verdict import NO_BLUR
+from unblur.estimate.evidence import Evidence
+from unblur.estimate.motion import find_motion, polish_motion
+from unblur.estimate.proposals import Proposals
+from unblur.observe.scenes import Scenes
+from unblur.progress import SILENT
 
 STILL = np.block([[leaves((112, 140), seed=3 * i + j) for j in range(3)] for i in range(3)])
 CORNER = np.s_[:130, :150]
@@ -62,11 +68,11 @@ def test_a_tiles_kernel_is_where_the_roll_takes_a_point(pitch, row, column):
     np.testing.assert_allclose(centroid(torch.tensor(motion.kernel)), 0, atol=1e-5)
 
 
-def test_a_drawing_is_not_searched_for_a_motion():
+def test_a_drawing_is_not_searched():
     squares, stages = (np.indices((400, 400)) // 25).sum(0) % 2, set()
     found = unblur.deblur(squares * 1.0, progress=lambda now: stages.add(now.stage))
     assert found.status == "sharp"
-    assert stages == {"Searching for the blur", "Finishing"}
+    assert stages == {"Finishing"}
 
 
 def test_the_projections_adjoint_is_its_transpose():
@@ -85,8 +91,58 @@ def test_a_light_streak_that_the_kernel_misses_a_little_does_not_ring():
     # The camera's tone curve makes the streak's shape differ from the kernel's.
     blurry = blurred(lit, hook(), 0.001, gamma=2.2).clip(0, 1)
     weights = np.pad(hook(), ((0, 0), (1, 1))).astype(np.float32)[None]
-    earlier = unblur.Motion(weights, 1, frame=night.shape, curve=LINEAR, trust=Trust(estimated=True))
+    earlier = unblur.Motion(
+        weights, 1, frame=night.shape, curve=LINEAR, trust=Trust(estimated=True)
+    )
     around = np.zeros(night.shape, bool)
     around[50:110, 70:130], around[70:90, 90:110] = True, False
     error = (unblur.deblur(blurry, kernel=earlier).image - night)[around]
     assert np.abs(error).max() < 0.06
+
+
+def shaken_texture():
+    """A texture with no edges under a curved shake with roll, and the shake's kernel at a place."""
+    radius = np.hypot(np.fft.fftfreq(360)[:, None], np.fft.fftfreq(440)) + 0.01
+    grains = np.random.default_rng(0).standard_t(2.5, radius.shape).clip(-30, 30)
+    texture, time = np.fft.ifft2(np.fft.fft2(grains) / radius).real, np.linspace(-1, 1, 40)
+    texture = 0.5 + 0.08 * texture / texture.std()
+
+    def exposed(picture):
+        poses = zip(5 * time**2 - 1.7, 7 * time + 2 * time**3, 0.5 * time, strict=True)
+        return np.mean(
+            [np.roll(moved(picture, turn, right), round(down), 0) for down, right, turn in poses], 0
+        )
+
+    points = np.zeros(texture.shape)
+    points[180, 220] = points[60, 70] = 1
+    trails = exposed(points)
+    noisy = exposed(texture) + np.random.default_rng(1).normal(0, 0.003, texture.shape)
+    return noisy, lambda row, column: trails[row - 20 : row + 21, column - 20 : column + 21]
+
+
+def test_the_path_of_a_shake_is_found_in_a_texture_the_right_way_round_and_with_its_roll():
+    picture, trail = shaken_texture()
+    found = Proposals(Scenes([observation_of(picture)]), LINEAR, 60)
+    score, path = found.add_path(1, SILENT)
+    assert score < NO_BLUR
+    for place in (180, 220), (60, 70):
+        assert likeness(path.kernel_at(place), trail(*place)) > 0.8
+    assert likeness(path.kernel, trail(60, 70)) < likeness(path.kernel_at((60, 70)), trail(60, 70))
+
+
+def test_the_polish_evens_out_a_motions_weights():
+    true = np.pad(hook(), ((2, 2), (3, 3))).astype(np.float32)
+    rough = np.float32(true > 0.15 * true.max())
+    picture = blurred(leaves((170, 170)), hook())
+    start = unblur.Motion(rough[None] / rough.sum(), 1, frame=picture.shape)
+    polished = polish_motion(scene_of(picture), start, SILENT)
+    assert likeness(polished.kernel, true) > likeness(rough, true) + 0.05
+
+
+def test_holes_and_flat_cells_have_no_say_in_the_motion():
+    picture = ROLLED.copy()
+    picture[:, 290:], picture[:150, :150] = 0, np.nan
+    motion = find_motion(scene_of(picture), 15, SILENT)
+    fits = Evidence(scene_of(picture)).fits(motion)
+    assert motion.weights.shape[1:] == (15, 15)
+    assert fits.mean(fits.spectrum) < -0.015

@@ -66,7 +66,7 @@ def test_the_best_region_has_edges_in_every_direction():
 def test_compressed_colour_is_recognised(kind, coarse):
     file = io.BytesIO()
     Image.fromarray(np.uint8(255 * blurred(leaves(channels=3), hook(), 0.005))).save(file, kind)
-    assert scene_of(np.array(Image.open(file)) / 255).coarse_colour == coarse
+    assert observation_of(np.array(Image.open(file)) / 255).compression.coarse_colour == coarse
 
 
 def test_crushed_shadows_do_not_hide_the_noise():

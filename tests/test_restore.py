@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import torch
 from scenes import blurred, decibels, hook, leaves
-from scipy import ndimage
+from scipy import ndimage, optimize, signal
 
 import unblur
-from unblur.restore import photo
+from unblur.restore import photo, variation
+from unblur.restore.data import Data
+from unblur.restore.variation import least_variation
 
 SHARP = leaves()
 BLURRY = blurred(SHARP, hook())
@@ -101,3 +104,41 @@ def test_colour_is_kept_and_an_empty_channel_stays_empty():
     result = restored(blurry)
     np.testing.assert_allclose(result.mean((0, 1)), blurry.mean((0, 1)), atol=0.002)
     assert np.abs(result[..., 2]).max() < 1e-4
+
+
+def test_the_first_stage_reaches_an_independent_solvers_minimum():
+    kernel, blurry = (
+        hook()[4:9, 4:7] / hook()[4:9, 4:7].sum(),
+        blurred(SHARP, hook(), 0.01)[:14, :12],
+    )
+    seen = np.ones(blurry.shape)
+    seen[5:7, 3:6] = 0
+    variance, energy = 1e-4, 0.01
+    data = Data(*(torch.tensor(each) for each in (blurry[None], kernel, seen, 0 * seen)))
+    ours = least_variation(data, variance, energy, 1500)[0].numpy()
+    weight = variation.WEIGHT * variance / energy**0.5
+
+    def cost(flat):
+        sharp = flat.reshape(ours.shape)
+        residual = seen * (signal.convolve(sharp[:18, :14], kernel, "valid") - blurry)
+        steps = np.stack([np.roll(sharp, -1, axis) - sharp for axis in (0, 1)])
+        lengths = np.sqrt((steps**2).sum(0) + 1e-10)
+        slope = sum(
+            np.roll(each, 1, axis) - each for axis, each in enumerate(weight * steps / lengths)
+        )
+        slope[:18, :14] += signal.correlate(residual, kernel)
+        return (residual**2).sum() / 2 + weight * lengths.sum(), slope.ravel()
+
+    options = {"maxiter": 3000, "ftol": 0, "gtol": 1e-9}
+    best = optimize.minimize(
+        cost, np.full(ours.size, 0.5), jac=True, method="L-BFGS-B", options=options
+    )
+    assert cost(ours)[0] == pytest.approx(best.fun, rel=0.005)
+    assert decibels(ours[2:16, 1:13], best.x.reshape(ours.shape)[2:16, 1:13]) > 45
+
+
+def test_a_lamp_far_above_white_shrinks_to_a_point():
+    night = (SHARP / 3) ** 2.2
+    night[60, 70] = 100
+    blurry = blurred(night ** (1 / 2.2), hook(), gamma=2.2).clip(0, 1)
+    assert (restored(blurry, gamma=2.2) > 0.7).sum() < (blurry > 0.7).sum() / 3

@@ -16,7 +16,7 @@ def resolve_device(name: str | torch.device) -> torch.device:
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):
-        raise InputError(f"{name!r} is not a device. Use auto, cpu, cuda or mps.") from None
+        raise InputError(f"{name!r} is not a device. Use auto, cpu or cuda.") from None
     if device.type != "cpu" and (
         accelerator is None
         or device.type != accelerator.type

@@ -21,6 +21,7 @@ from unblur.blur.volume import clean_psf
 from unblur.devices import resolve_device
 from unblur.errors import InputError, check_number
 from unblur.observe.areas import Area
+from unblur.observe.scenes import region_fits
 from unblur.progress import Progress
 from unblur.recording import Recording
 from unblur.result import Region, Result
@@ -47,7 +48,8 @@ class Options:
         ``"widefield:na=1.4,index=1.515,nm=520"``; or an earlier `Result` or its `blur`, which
         brings its tone curve, region, method and verdict. A 3-D kernel is for a volume.
     region
-        The x, y, width and height of the part to estimate from. The whole frame is restored.
+        The x, y, width and height of the part to estimate from. The frame is restored wherever
+        that blur holds.
     strength
         More than 1 is sharper and noisier, less is milder, and 0 returns the input.
     gamma
@@ -109,7 +111,7 @@ class Options:
         resolve_device(self.device)
         check_number("strength", self.strength, Real, 0, MOST_STRENGTH)
         check_number("seed", self.seed, Integral, -(2**63), 2**63 - 1)
-        if self.gamma not in ("auto", *STANDARD_CURVES):
+        if self.gamma not in ("auto", "linear", *STANDARD_CURVES):
             check_number("gamma", self.gamma, Real, LEAST_GAMMA, MOST_GAMMA)
         if self.kernel_size is not None:
             check_number("The kernel size", self.kernel_size, Integral, 3)
@@ -243,12 +245,6 @@ def _checked_mark(mark: Any) -> Region | Mask:
     if not mask.any() or min(bounds(mask)[2:]) < SMALLEST_SIDE:
         raise InputError(f"A mask must mark a part of at least {SMALLEST_SIDE} px a side.")
     return mask
-
-
-def region_fits(region: Region, shape: Shape) -> bool:
-    """Whether it lies inside a picture of this shape."""
-    x, y, width, height = region
-    return x + width <= shape[-1] and y + height <= shape[-2]
 
 
 def for_each(value: Value | Sequence[Value], count: int, name: str) -> Sequence[Value]:

@@ -71,7 +71,7 @@ def _kernel_size(scenes: Scenes, options: Options) -> int:
     """The papers need a size. Where the caller gave none, a quick search's canvas stands in."""
     if options.kernel_size is not None:
         return options.kernel_size - 1 | 1
-    limit = longest_blur(scenes.stored)
+    limit = longest_blur(scenes)
     if lack_of_evidence(scenes.stored):
         return limit - 1 | 1
     return search(scenes.detail, limit, SCOUT).shape[-1]

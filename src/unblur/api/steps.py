@@ -1,23 +1,24 @@
 """The way through: observe, estimate, choose, restore. Each step runs once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from unblur.api.arrays import Packing, unpack
-from unblur.api.methods import TABLE, Method
-from unblur.api.options import Options, for_each, region_fits
+from unblur.api.methods import TABLE
+from unblur.api.options import Options, for_each
 from unblur.api.parts import check_only, confine, find_asked
-from unblur.api.psfs import counts_light, known_blur
+from unblur.api.psfs import known_blur
 from unblur.api.published import fit_published
+from unblur.api.restoring import Restorer
 from unblur.api.unasked import reconsider
 from unblur.blur.channels import ByChannel
 from unblur.blur.model import Blur
-from unblur.blur.parts import Parts
-from unblur.choose.verdict import choose, unchanged
+from unblur.choose.coverage import MISFIT
+from unblur.choose.verdict import choose, outcome
 from unblur.devices import resolve_device
 from unblur.errors import InputError
 from unblur.estimate.proposals import propose
@@ -26,83 +27,55 @@ from unblur.observe.observation import Observation
 from unblur.observe.scenes import Scenes
 from unblur.progress import Reporter
 from unblur.recording import Recording
-from unblur.restore.counted import SourcesPrior
-from unblur.restore.parts import restore_parts
-from unblur.restore.photo import PhotoPrior
-from unblur.restore.restorer import Prior, restore
 from unblur.result import WIDENED, Hypothesis, Result
-from unblur.settings import METHODS
 
 #: The restorer takes as long as the search on about this many values. The search's time is fixed.
 EVEN_SIZE = 1e7
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The blur and what else was considered. A paper's joint fit brings the sharp values too."""
+
+    blur: Blur
+    hypotheses: tuple[Hypothesis, ...] = ()
+    sharp: Sequence[Tensor] | None = None
 
 
 @torch.inference_mode(False)
 @torch.no_grad()
 def run(images: Sequence[Any], options: Options) -> list[Result[Any]]:
     """A result for each of the pictures, which share one blur."""
-    device, method = resolve_device(options.device), TABLE[options.method_name]
+    device, report = resolve_device(options.device), Reporter(options.progress)
     with torch.autocast(device.type, enabled=False):
         packings, observations = _observe(images, options, device)
         volume = len(observations[0].shape) == 3
-        if method.fit and (volume or isinstance(options.given, ByChannel)):
-            raise InputError(f"{options.method_name} takes one 2-D kernel. Use the default method.")
-        check_only(observations, options)
-        given = known_blur(observations, options, unasked=method.fit is None)
-        report, asked, options = Reporter(options.progress), options, replace(options, kernel=given)
-        own_blurs = bool(options.marks) and given is None and options.region is None
-        share = 1 / (1 + sum(each.values.numel() for each in observations) / EVEN_SIZE)
-        finding = report.part(0, 0 if given else share, "Searching for the blur")
         scenes = Scenes(observations[: 1 if volume else None], options.region)
-        hypotheses: tuple[Hypothesis, ...] = ()
-        sharp: Sequence[Tensor] | None = None
-        counted = [False] * len(observations)
-        fits_given = method.fits_given and given and given.trust.status == "deblurred"
-        if method.fit and (given is None or (fits_given and not given.varies)):
-            finding = report.part(0, 0.9 if options.region else 1)
-            blur, sharp = fit_published(observations, scenes, method.fit, options, finding)
-        elif own_blurs:
-            blur = find_asked(observations[0], options, method.search, finding)
-        elif given is None:
-            curve = options.curve or fixed_curve(observations[0].recording)
-            candidates = propose(scenes, curve, options.kernel_size, method.search, finding)
-            blur, hypotheses = choose(scenes, candidates)
-            blur = reconsider(scenes, blur, options)
-        else:
-            curve = options.curve or fixed_curve(observations[0].recording)
-            blur = replace(given, curve=curve or fit_curve(scenes, given.kernel))
-        if options.marks and not own_blurs:
-            blur = confine(observations[0], blur, asked)
-        blur = replace(blur, trust=replace(blur.trust, method=options.method_name))
 
-        status, message = unchanged(blur, options.strength) or (
-            blur.trust.status,
-            blur.trust.message,
-        )
-        if status == "deblurred" and sharp is None:
-            observations = [each.with_curve(blur.curve or each.tone.curve) for each in observations]
-            stages = report.part(finding.end, 1, "Restoring").split(len(observations))
-            if isinstance(blur, Parts):
-                pairs = zip(observations, stages, strict=True)
-                sharp = [_restore_parts(each, blur, method, options, at) for each, at in pairs]
-            else:
-                priors = [_prior(each, scenes, blur, method, options) for each in observations]
-                counted = [isinstance(prior, SourcesPrior) for prior in priors]
-                del scenes  # a large frame needs the room
-                sharp = list(map(restore, observations, [blur] * len(priors), priors, stages))
-        report.part(1, 1, "Finishing")(1, torch.tensor(blur.kernel, device=device))
+        finding = report.part(0, _finding_share(observations, options), "Searching for the blur")
+        choice = _estimate_and_choose(observations, scenes, options, finding)
+        blur = replace(choice.blur, trust=replace(choice.blur.trust, method=options.method_name))
+        status, message = outcome(blur, options.strength)
 
+        restorers: Sequence[Restorer | None] = [None] * len(images)
+        if status == "deblurred" and choice.sharp is None:
+            restorers = [Restorer.of(each, scenes, blur, options) for each in observations]
+        del scenes  # a large frame needs the room
         results = []
-        for at, (packing, observation) in enumerate(zip(packings, observations, strict=True)):
-            values, wider, note = observation.values, None, ""
-            if sharp is not None and status == "deblurred":
-                values = sharp[at].lerp_(values, 1 - min(options.strength, 1))
-                if _is_measurement(packing, observation, counted[at]):
+        for at, stage in enumerate(report.part(finding.end, 1, "Restoring").split(len(images))):
+            packing, observation, restorer = packings[at], observations[at], restorers[at]
+            values, verdict, wider = observation.values, (status, message), None
+            if restorer and restorer.misfits:
+                verdict = "uncertain", MISFIT
+            elif status == "deblurred":
+                sharp = restorer(stage) if restorer else (choice.sharp or ())[at]
+                values = sharp.lerp_(values, 1 - min(options.strength, 1))
+                if _is_measurement(packing, observation, restorer):
                     wider = packing.wider_dtype(values, observation)
-            if wider:
-                note = WIDENED.format(wider.name)
+                    verdict = status, message + (WIDENED.format(wider.name) if wider else "")
             image = packing.repack(values, observation, wider)
-            results.append(Result(image, blur, status, message + note, hypotheses))
+            results.append(Result(image, blur, *verdict, choice.hypotheses))
+        report.part(1, 1, "Finishing")(1, torch.tensor(blur.kernel, device=device))
         return results
 
 
@@ -115,43 +88,55 @@ def _observe(
         unpack(image, options.channel_axis, alpha, recording, device, options.dimensions)
         for image, alpha, recording in zip(images, alphas, recordings, strict=True)
     ]
-    for _, observation in pairs:
+    packings, observations = zip(*pairs, strict=True)
+    for observation in observations:
         options.check_fits(observation.shape)
-        if len(observation.shape) != len(pairs[0][1].shape):
+        if len(observation.shape) != len(observations[0].shape):
             raise InputError("Planes and volumes cannot share a blur.")
-    return [packing for packing, _ in pairs], [observation for _, observation in pairs]
+    volume = len(observations[0].shape) == 3
+    if TABLE[options.method_name].fit and (volume or isinstance(options.given, ByChannel)):
+        raise InputError(f"{options.method_name} takes one 2-D kernel. Use the default method.")
+    check_only(observations, options)
+    return packings, observations
 
 
-def _is_measurement(packing: Packing, observation: Observation, counted: bool) -> bool:
+def _estimate_and_choose(
+    observations: Sequence[Observation], scenes: Scenes, options: Options, report: Reporter
+) -> Choice:
+    method, first = TABLE[options.method_name], observations[0]
+    blur = known_blur(observations, options, unasked=method.fit is None)
+    curve = options.curve or (blur and blur.curve) or fixed_curve(first.recording)
+    hypotheses: tuple[Hypothesis, ...] = ()
+    if method.fit and (blur is None or (method.fits_given and _is_one_kernel(blur))):
+        options = replace(options, kernel=blur)
+        blur, sharp = fit_published(observations, scenes, method.fit, options, report)
+        return Choice(blur, sharp=sharp)
+    if blur is not None:
+        blur = replace(blur, curve=curve or fit_curve(scenes, blur.kernel))
+    elif options.marks and options.region is None:
+        return Choice(find_asked(first, options, method.search, report))
+    else:
+        candidates = propose(scenes, curve, options.kernel_size, method.search, report)
+        blur, hypotheses = choose(scenes, candidates)
+        blur = reconsider(scenes, blur, options) if candidates else blur
+    return Choice(confine(first, blur, options) if options.marks else blur, hypotheses)
+
+
+def _is_one_kernel(blur: Blur) -> bool:
+    return blur.trust.status == "deblurred" and not blur.varies
+
+
+def _finding_share(observations: Sequence[Observation], options: Options) -> float:
+    """Of the whole run's time."""
+    method = TABLE[options.method_name]
+    if method.fit and (options.kernel is None or method.fits_given):
+        return 0.9 if options.region else 1
+    size = sum(each.values.numel() for each in observations)
+    return 1 / (1 + size / EVEN_SIZE) if options.kernel is None else 0
+
+
+def _is_measurement(packing: Packing, observation: Observation, restorer: Restorer | None) -> bool:
     """Whether its peaks matter more than its dtype. In a photo, white is as bright as it gets."""
     deep = packing.source.dtype.itemsize > 1 and not observation.recording.is_photo
+    counted = restorer is not None and restorer.counts_light
     return observation.recording.counts or len(observation.shape) == 3 or (counted and deep)
-
-
-def _restore_parts(
-    observation: Observation, blur: Parts, method: Method, options: Options, report: Reporter
-) -> Tensor:
-    def prior_for(part: Observation, own: Blur) -> Prior:
-        return _prior(part, Scenes([part]), own, method, replace(options, region=None))
-
-    return restore_parts(observation, blur, prior_for, max(options.strength, 1), report)
-
-
-def _prior(
-    observation: Observation, scenes: Scenes, blur: Blur, method: Method, options: Options
-) -> Prior:
-    """Set on the part of this one picture that the blur was found in."""
-    if counts_light(observation, blur, options):
-        steps = None if method.prior else options.steps
-        strength, noise = max(options.strength, 1), options.noise_figures
-        return SourcesPrior.of(observation, blur, strength, noise, options.background, steps)
-    region = options.region or blur.trust.region
-    if region and not region_fits(region, observation.shape):
-        region = None
-    if scenes.pictures > 1 or region != scenes.region:
-        scenes = Scenes([observation], region)
-    photo = PhotoPrior.of(observation, scenes, blur, max(options.strength, 1), method.steps)
-    if method.prior is None:
-        return photo
-    settings = options.settings or METHODS[options.method_name]
-    return method.prior(photo, settings, options.steps, options.seed)

@@ -65,6 +65,11 @@ def on_canvas(kernel: Tensor, shape: Shape) -> Tensor:
     return pad(kernel, padding(before, sides, shape))
 
 
+def squared(kernel: Tensor) -> Tensor:
+    """One 2-D kernel on a square canvas."""
+    return on_canvas(kernel, (max(kernel.shape),) * 2)
+
+
 def shifted(planes: Tensor, down: int, right: int) -> Tensor:
     """Moved by whole pixels, with zeros coming in."""
     return pad(planes, (right, -right, down, -down))

@@ -39,6 +39,8 @@ class Trust:
         The method that found it or restored with it.
     region, window
         The part of the frame that the user chose for it, and the part that it was fitted to.
+    shared
+        It was found in several pictures at once, and may not fit each.
     """
 
     status: Status = "deblurred"
@@ -47,6 +49,7 @@ class Trust:
     method: str | None = None
     region: Region | None = None
     window: Region | None = None
+    shared: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,6 +84,10 @@ class Blur(ABC):
     @abstractmethod
     def from_arrays(cls, arrays: Arrays, **shared: Any) -> Self:
         """Undoes `to_arrays`. Raises `ValueError` or `KeyError` if they make no such blur."""
+
+    def kernel_in(self, box: Box) -> NDArray[np.float32]:
+        """The one kernel that stands for it in a box."""
+        return self.kernel_at(tuple((span.start + span.stop) / 2 for span in box))
 
     @property
     def kernel(self) -> NDArray[np.float32]:

@@ -7,7 +7,7 @@ The model is that of Whyte, Sivic, Zisserman and Ponce (2010), for a long lens.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,8 @@ SAMPLES = 0.25, 0.5, 0.75
 FAINT = 0.01
 #: Tiles are small enough for the blur to change by this many pixels across one.
 DRIFT = 1.0
+#: But a tile is at least this many kernels and pixels a side, or its margins would be all the work.
+LEAST_KERNELS, LEAST_SIDE = 2.5, 32
 
 
 class Projection:
@@ -85,14 +87,22 @@ class Motion(Blur):
     def kernel_at(self, place: tuple[float, ...]) -> NDArray[np.float32]:
         return self._kernel_of(tuple(slice(at, at) for at in place)).numpy()
 
+    def kernel_in(self, box: Box) -> NDArray[np.float32]:
+        return self._kernel_of(box).numpy()
+
     def tiles(self, shape: Shape, side: int = TILE_SIDE) -> list[Tile]:
         roll = self.roll + 1e-6
         reach = round(math.hypot(max(self.kernel.shape), 12**0.5 * roll))  # in the corners
         steady = DRIFT * math.hypot(*shape) / 2 / roll
-        side = round(max(min(side, steady), 3 * reach + 48))
+        side = round(max(min(side, steady), LEAST_KERNELS * reach + LEAST_SIDE))
         return cut_tiles(
             shape, (side, side), (reach, reach), lambda box: self._kernel_of(box)[None]
         )
+
+    @property
+    def reflected(self) -> Self:
+        """Every pose's opposite. It has the same power spectrum at every place."""
+        return replace(self, weights=np.flip(self.weights).copy())
 
     @property
     def roll(self) -> float:

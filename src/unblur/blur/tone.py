@@ -19,6 +19,8 @@ from unblur.recording import Curve
 DISPLAY_GAMMA = 2.2
 #: On a pedestal this many times the data's range any curve is straight, and float32 runs out.
 LARGEST_PEDESTAL = 100
+#: The light of middle grey; and what is added to light, since a power's slope at 0 is infinite.
+GREY, TOE = 0.235, 0.02
 #: The values that a table is sampled at, from black to white.
 LEVELS = np.linspace(0, 1, 1025)
 
@@ -72,6 +74,9 @@ class ToneCurve:
 
 
 LINEAR, DISPLAY = ToneCurve(), ToneCurve(DISPLAY_GAMMA)
+#: Cameras add contrast, and roll highlights off. That is a power whose exponent rises from black to
+#: white: the generalised gamma curve of Ng, Chang and Tsui (2007).
+CAMERA = ToneCurve(DISPLAY_GAMMA, tuple((LEVELS ** (1.85 + 1.5 * LEVELS**2)).tolist()))
 
 
 @dataclass(frozen=True)
@@ -115,6 +120,12 @@ class Tone:
         if self.curve.gamma != 1:
             linear = _power(linear, 1 / self.curve.gamma).mul_(1 - self.black).add_(self.black)
         return _interpolate(linear, *self._knots[::-1]) if self.curve.table else linear
+
+    def contrast(self, linear: Tensor) -> Tensor | float:
+        """How much a change of light shows at this light, over how much it shows in middle grey."""
+        if self.curve.gamma == 1:
+            return 1.0
+        return _power((linear.clamp_min(0) + TOE) / (GREY + TOE), 1 / self.curve.gamma - 1)
 
     @cached_property
     def _knots(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from unblur.blur.convolution import Box
 from unblur.blur.model import Blur
-from unblur.result import Hypothesis
 
 
 @dataclass(frozen=True)
@@ -13,15 +12,19 @@ class Candidate:
 
     Attributes
     ----------
+    free
+        Its kernel could take any form, unlike a disc or a line.
     window
         The rows and columns that it was fitted on, or nothing for the whole scene.
-    hypotheses
-        What its search considered, the best first.
+    error
+        Its `Fit.error` there.
+    score, roll
+        Its `evidence.score`, and the mean of its `Fits.roll`.
     """
 
     blur: Blur
+    free: bool = True
     window: Box = ()
-    hypotheses: tuple[Hypothesis, ...] = ()
-    evidence: float = 0
-    accord: float = 1
     error: float = 0
+    score: float = 0
+    roll: float = 0

@@ -1,11 +1,10 @@
 """From the search's rough kernels to one candidate: polished, ranked, and compared."""
 
 import math
-from itertools import starmap
-from statistics import fmean
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from unblur.blur.kernels import centroid, normalised, on_canvas, overlap, shifted, trimmed
@@ -23,14 +22,13 @@ from unblur.estimate.tidying import dilate, prune, remove_haze
 from unblur.observe.region import Detail
 from unblur.observe.spectrum import Spectrum
 from unblur.progress import Reporter
-from unblur.result import Hypothesis
 
 #: At most this many hypotheses are polished.
 FINALISTS = 5
 #: Print on white paper shows its kernel only at full size, and slowly.
 ENCORE = Recipe(weight=3, final=1, ridge=0.1, paper=True)
-#: As the score rises over this range, the polish counts up to this share of the misfit as noise.
-WEAK_SCORES, MISFIT = (-0.12, -0.06), 0.5
+#: From a strong score to a weak one, the polish counts up to this share of the misfit as noise.
+STRONG_SCORE, WEAK_SCORE, MISFIT = -0.12, -0.06, 0.5
 #: A polish that worsens the score by more than this is undone. A right one thickens the kernel,
 #: which the score charges for.
 SPOILT = 0.015
@@ -43,12 +41,12 @@ WIDENING, WORTH_WIDENING = 2, 1.2
 #: The likelihood sees the lens's own softness as part of the blur. This much variance, in square
 #: pixels, is handed back to the picture: a sharp photograph has it, and removing it looks harsh.
 LENS_SOFTNESS = 0.6
-#: All of it for a blur that covers up to the first number of pixels, and none from the second,
-#: where the restorer cannot reach that resolution in any case.
-SOFTNESS_AREAS = 80, 125
-#: Those areas grow by up to this factor as the kernel's error rises over this range, because a blur
-#: that varies smears its mean.
-SMEARING, SOFTNESS_ERRORS = 1.5, (0.012, 0.022)
+#: All of it for a small blur, and none for a large one, where the restorer cannot reach that
+#: resolution in any case. In pixels covered.
+SMALL_AREA, LARGE_AREA = 80, 125
+#: Those areas grow by up to this factor as the kernel's error goes from small to large, because
+#: a blur that varies smears its mean.
+SMEARING, SMALL_ERROR, LARGE_ERROR = 1.5, 0.012, 0.022
 
 
 def select_finalists(
@@ -60,34 +58,27 @@ def select_finalists(
     level = Level(scene.cropped(part), side)
     spectrum = Spectrum(level.scene, (side, side))
     kernels, ranking = _finalists(level, spectrum, rough[:FINALISTS], effort, report.part(0, 0.8))
-    sole = simple_shape(spectrum, kernels[0]) if effort.rivals else None
-    evidence, accord = float(scores(spectrum, kernels[:1], oddness=0)), 1.0
     error = float(spectrum.fit(kernels[:1]).error)
-    if sole is None:
-        kernels, matches = _align_to_first(kernels)
-        accord = fmean(matches[1:] or [1])
-        kept = (ranking.new_tensor(matches) > AGREEMENT) & (ranking <= ranking[0] + SCORE_MARGIN)
-        wide = scene.cropped(detail.best(WIDENING * level.scene.luma.numel()))
-        if effort.consensus and wide.luma.numel() > WORTH_WIDENING * level.scene.luma.numel():
-            mean, level = kernels[kept].mean(0, keepdim=True), Level(wide, side)
-            spectrum, last = Spectrum(wide, (side, side)), report.part(0.8, 1)
-            mean, _ = _polish_each(level, spectrum, mean, support(mean), effort.consensus, last)
-            sole = _leave_lens_softness(mean[0], error)
-        kernels = torch.stack([_leave_lens_softness(kernel, error) for kernel in kernels])
-    if sole is not None:  # it stands for the best finalist, and takes its score
-        kernels, ranking = torch.cat([sole[None], kernels]), torch.cat([ranking[:1], ranking])
-        kept = torch.arange(len(kernels), device=sole.device) == 0
-    rows = zip(kernels.numpy(force=True), ranking.tolist(), kept.tolist(), strict=True)
-    blur = Uniform(_centre(kernels[kept]).numpy(force=True))
-    return Candidate(blur, part, tuple(starmap(Hypothesis, rows)), evidence, accord, error)
+    if effort.rivals and (shape := simple_shape(spectrum, kernels[0])) is not None:
+        return Candidate(Uniform(_centre(shape[None])), free=False, window=part, error=error)
+    kernels, matches = _align_to_first(kernels)
+    agree = (ranking.new_tensor(matches) > AGREEMENT) & (ranking <= ranking[0] + SCORE_MARGIN)
+    kernels = kernels[agree]
+    wide = scene.cropped(detail.best(WIDENING * level.scene.luma.numel()))
+    if effort.consensus and wide.luma.numel() > WORTH_WIDENING * level.scene.luma.numel():
+        mean, level = kernels.mean(0, keepdim=True), Level(wide, side)
+        spectrum, last = Spectrum(wide, (side, side)), report.part(0.8, 1)
+        kernels, _ = _polish_each(level, spectrum, mean, support(mean), effort.consensus, last)
+    kernels = torch.stack([_leave_lens_softness(kernel, error) for kernel in kernels])
+    return Candidate(Uniform(_centre(kernels)), window=part, error=error)
 
 
-def _centre(kernels: Tensor) -> Tensor:
+def _centre(kernels: Tensor) -> NDArray[np.float32]:
     """Moved together to put their mean's centroid at the origin, on the smallest canvas."""
     down, right = (round(float(offset)) for offset in centroid(kernels.mean(0)))
     side = kernels.shape[-1] + 2 * max(abs(down), abs(right))
     moved = shifted(on_canvas(kernels, (side, side)), -down, -right)
-    return on_canvas(moved, trimmed(moved.mean(0)).shape)
+    return on_canvas(moved, trimmed(moved.mean(0)).shape).numpy(force=True)
 
 
 def _finalists(
@@ -115,7 +106,10 @@ def _polish_each(
     Where no one kernel fits the whole window, the likelihood prefers a dot to all of them.
     """
     before = scores(spectrum, kernels)
-    noise, share = level.scene.noise, float(np.interp(float(before[0]), WEAK_SCORES, (0, MISFIT)))
+    noise, share = (
+        level.scene.noise,
+        float(np.interp(float(before[0]), (STRONG_SCORE, WEAK_SCORE), (0, MISFIT))),
+    )
     if share:
         noise = math.hypot(noise, share * float(spectrum.fit(kernels[:1]).misfit))
     stages = report.split(len(kernels))
@@ -139,7 +133,7 @@ def _align_to_first(kernels: Tensor) -> tuple[Tensor, tuple[float, ...]]:
 
 def _leave_lens_softness(kernel: Tensor, error: float) -> Tensor:
     area = 1 / float(kernel.square().sum())
-    smearing = np.interp(error, SOFTNESS_ERRORS, (1, SMEARING))
-    share = np.interp(area / smearing, SOFTNESS_AREAS, (1, 0))
+    smearing = np.interp(error, (SMALL_ERROR, LARGE_ERROR), (1, SMEARING))
+    share = np.interp(area / smearing, (SMALL_AREA, LARGE_AREA), (1, 0))
     variance = LENS_SOFTNESS * float(share)
     return prune(remove_softness(kernel, variance), 0.005, 0) if variance else kernel

@@ -3,7 +3,9 @@
 The sharp picture is a smooth filter, its *grain*, on one whose gradients are Gaussian with a
 variance that changes from pixel to pixel. The grain takes up the scene's own correlations, which
 would otherwise be read as blur. Integrating the picture out, rather than maximising over it,
-removes the pull toward no blur. The posterior's covariance is taken as locally stationary.
+removes the pull toward no blur (Levin, Weiss, Durand and Freeman, 2011). With ``C`` the covariance
+``K diag(variances) K' + noise`` of the blurry gradients ``y``, the cost is ``y'C^-1 y + log|C|``.
+The posterior's covariance is taken as locally stationary.
 """
 
 import torch
@@ -26,6 +28,8 @@ FLOOR = 0.01
 POOLING = 0.5
 #: The noise's variance starts this many times too large, which smooths away local minima.
 ANNEALING = 8.0
+#: The share of the steps after which it is right.
+ANNEALED = 0.7
 #: Steps that settle the picture and its grain before the kernel moves.
 SETTLING = 1
 #: The curvature is an upper bound, so steps are this many times longer than it allows.
@@ -62,20 +66,11 @@ def polish(
     Kept to the entries where `within` is true, its values come out unbiased. Otherwise it can grow
     anywhere, which repairs a rough kernel but leaves a haze round it.
     """
-    noise *= MODEL_ERROR
-    picture = _Posterior(level, kernel, noise)
-    basis = smooth_basis(level.grid, kernel, slice(None), 1 if within is None else 2)
-    moved = kernel
+    picture, moved = Posterior(level, kernel, noise, 1 if within is None else 2), kernel
     for step in range(-SETTLING, steps):
-        variance = noise**2 * ANNEALING ** min(1, max(0, 1 - step / (0.7 * steps)))
-        spectrum = level.spectrum(kernel)
-        slope, curvature = picture.update(spectrum, variance)
-        change = _grain_step(basis, (spectrum.conj() * slope).real, power(spectrum) * curvature)
-        picture.regrain(change.exp())
+        slope, curvature = picture.quadratic(kernel, step / steps)
         if step < 0:
             continue
-        slope += spectrum * (change * curvature)
-        slope[0, 0] = 0
         price = (
             ISOLATION * isolation_price(kernel)
             if within is None
@@ -89,13 +84,17 @@ def polish(
     return prune(moved, 0.01, 0.02)
 
 
-class _Posterior:
-    """The mean of the picture before its grain, and its gradients' variances, kept up by ADMM."""
+class Posterior:
+    """The mean of the picture before its grain, and its gradients' variances, kept up by ADMM.
 
-    def __init__(self, level: Level, kernel: Tensor, noise: float) -> None:
-        scene, self.level = level.scene, level
+    The grain has this many `terms` of `smooth_basis`, besides its directions.
+    """
+
+    def __init__(self, level: Level, kernel: Tensor, noise: float, terms: int) -> None:
+        scene, self.level, self.noise = level.scene, level, MODEL_ERROR * noise
+        self.basis = smooth_basis(level.grid, kernel, slice(None), terms)
         data = Data.of(scene, kernel)
-        first = least_variation(data, noise**2, float(scene.sharp_energy(kernel)), 10)[0]
+        first = least_variation(data, self.noise**2, float(scene.sharp_energy(kernel)), 10)[0]
         self.sharp, self.field = level.convolution.transform(first), gradient(first)
         self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)
         self.floor = FLOOR * scene.energy
@@ -106,7 +105,21 @@ class _Posterior:
         inside = (level.window >= level.window.max() / 2).flatten().nonzero()[:, 0]
         self.samples = inside[:: len(inside) // 5000 + 1]
 
-    def update(self, kernel_spectrum: Tensor, noise: float) -> tuple[Tensor, Tensor]:
+    def quadratic(self, kernel: Tensor, done: float) -> tuple[Tensor, Tensor]:
+        """The cost's slope and curvature in the kernel, `done` of the way through a polish."""
+        variance = self.noise**2 * ANNEALING ** min(1, max(0, 1 - done / ANNEALED))
+        spectrum = self.level.spectrum(kernel)
+        slope, curvature = self._update(spectrum, variance)
+        change = _grain_step(
+            self.basis, (spectrum.conj() * slope).real, power(spectrum) * curvature
+        )
+        factor = change.exp()  # moves from the picture into the grain
+        self.grain, self.sharp = self.grain * factor, self.sharp / factor
+        slope += spectrum * (change * curvature)
+        slope[0, 0] = 0
+        return slope, curvature
+
+    def _update(self, kernel_spectrum: Tensor, noise: float) -> tuple[Tensor, Tensor]:
         """Follow a new kernel and noise variance. The cost's slope and curvature in the kernel."""
         level, convolution, square = self.level, self.level.convolution, self.level.laplacian
         spectrum = kernel_spectrum * self.grain
@@ -136,10 +149,6 @@ class _Posterior:
         slope = spectrum * doubt - self.sharp.conj() * residual / (noise * level.size)
         edges = power(self.sharp) * square * inverse * (level.edge_coverage / level.size / typical)
         return slope * self.grain, (edges + doubt) * self.grain.square()
-
-    def regrain(self, factor: Tensor) -> None:
-        """Move a smooth factor from the picture into the grain."""
-        self.grain, self.sharp = self.grain * factor, self.sharp / factor
 
     def _estimate_variances(self, contrast: Tensor) -> None:
         """MacKay's rule: the local energy, over the share of it that the data determine."""

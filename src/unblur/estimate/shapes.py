@@ -13,13 +13,16 @@ from torch import Tensor
 
 from unblur.blur.convolution import plane_shape
 from unblur.blur.differences import smoothed
-from unblur.blur.kernels import axes, normalised, on_canvas, overlap
+from unblur.blur.kernels import axes, normalised, odd, on_canvas, overlap
 from unblur.blur.simulate import defocus_kernel, motion_kernel
 from unblur.estimate.ranking import scores
+from unblur.observe.scene import Scene
 from unblur.observe.spectrum import Spectrum
 
 #: Sizes tried over the one that the found kernel suggests; then again, round the best.
 FACTORS = np.geomspace(0.7, 1.4, 15), np.geomspace(0.97, 1.03, 5)
+#: From one diameter to the next, where every disc is tried; and the widest, in pixels.
+DISC_STEP, WIDEST_DISC = 1.08, 31
 #: Degrees tried round the found kernel's direction.
 TURNS = np.linspace(-4, 4, 9)
 #: A smaller shape leaves no zeros in the spectrum to know it by.
@@ -67,3 +70,19 @@ def simple_shape(spectrum: Spectrum, found: Tensor) -> Tensor | None:
         return None
     simple, free = scores(spectrum, torch.stack([shape, found]), oddness=0)
     return shape if simple < free + (1 - ENOUGH) * free.abs() else None
+
+
+def find_disc(scene: Scene, limit: int) -> Tensor:
+    """The disc of at most `limit` pixels that fits the spectrum best, with no kernel to go by."""
+    most = max(min(limit, WIDEST_DISC), LEAST_SIZE)
+    canvas = (odd(most * DISC_STEP + 1),) * 2
+    spectrum = Spectrum(scene, canvas)
+
+    def best(diameters: NDArray[np.float64]) -> float:
+        drawn = (scene.luma.new_tensor(defocus_kernel(each)) for each in diameters)
+        discs = torch.stack([on_canvas(each, canvas) for each in drawn])
+        return float(diameters[int(spectrum.fit(discs).cost.argmin())])
+
+    rough = best(np.geomspace(LEAST_SIZE, most, round(math.log(most / LEAST_SIZE, DISC_STEP)) + 1))
+    nearby = (rough * DISC_STEP ** np.linspace(-0.6, 0.6, 7)).clip(max=most)
+    return scene.luma.new_tensor(defocus_kernel(best(nearby)))

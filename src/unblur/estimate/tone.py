@@ -1,25 +1,24 @@
-"""Whether the blur acted on the stored values, or on the light before a camera encoded it."""
+"""The tone curve under which a blur acted.
+
+A blur leaves zeros in the spectrum of the light, and under any other curve the picture's own
+harmonics fill them (Tai and others, 2013, on why the curve matters). So of a few curves, the one is
+taken under which the kernel explains the spectrum best.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import max_pool2d
 
-from unblur.blur.kernels import on_canvas, trimmed
-from unblur.blur.tone import DISPLAY, LINEAR, Tone, ToneCurve
-from unblur.estimate.level import Level
-from unblur.observe.scene import Scene
+from unblur.blur.kernels import trimmed
+from unblur.blur.tone import CAMERA, DISPLAY, LINEAR, Tone, ToneCurve
+from unblur.observe.observation import Observation
 from unblur.observe.scenes import Scenes
+from unblur.observe.spectrum import Spectrum
 from unblur.recording import Recording
-from unblur.restore.calibration import calibrate_kernel
-from unblur.restore.data import Data
-from unblur.restore.variation import least_variation
 
-#: Blur on stored values measures under 1.4, and a camera's mostly 1.7 to 2.9.
-THRESHOLD = 1.5
-#: Added to the brightness that the bend is divided by, since the expansion fails near black.
-TOE = 0.03
-STEPS = 10
+#: To overrule the curve that a file suggests, or else a straight one, takes this times its lead.
+EXPECTATION = 1.1
+#: On a pedestal this many times the data's range, any curve is too straight to matter.
+HIGH_PEDESTAL = 3
 
 
 def fixed_curve(recording: Recording) -> ToneCurve | None:
@@ -30,44 +29,32 @@ def fixed_curve(recording: Recording) -> ToneCurve | None:
 
 
 def could_be_encoded(tone: Tone) -> bool:
-    """On a high pedestal, the curve is too straight to matter."""
-    return tone.zero >= -3
+    """Whether a curve would make a difference on this scale."""
+    return tone.zero >= -HIGH_PEDESTAL
+
+
+def expected_curve(observation: Observation) -> ToneCurve | None:
+    """What the file suggests. A camera adds its contrast to whichever profile it names."""
+    recording = observation.recording
+    if not could_be_encoded(observation.tone):
+        return LINEAR
+    declared = ToneCurve.of(recording.curve) if recording.curve else None
+    usual = declared is None or declared.gamma == CAMERA.gamma
+    return CAMERA if usual and (recording.camera or observation.compression.lossy) else declared
 
 
 def fit_curve(scenes: Scenes, kernel: NDArray[np.float32]) -> ToneCurve:
-    """The curve under which this kernel explains the scene."""
-    compact, tone = trimmed(scenes.stored.luma.new_tensor(kernel)), scenes.tone(DISPLAY)
-    scene = scenes.stored.cropped(scenes.detail.window(max(compact.shape)))
-    if not (could_be_encoded(tone) and looks_encoded(scene, compact, tone.black)):
+    """The curve under which this kernel explains the scene. An editor may have blurred it later."""
+    first = scenes.observations[0]
+    if not could_be_encoded(first.tone):
         return LINEAR
-    declared = scenes.observations[0].recording.curve
-    return ToneCurve.of(declared) if declared else DISPLAY
+    compact = trimmed(scenes.stored.luma.new_tensor(kernel))
+    part = scenes.cropped(scenes.detail.window(max(compact.shape)))
 
+    def cost(curve: ToneCurve) -> float:
+        spectrum = Spectrum(part.linear(curve), compact.shape)
+        lead = float(spectrum.fit(compact[None]).cost - spectrum.unblurred.cost)
+        return min(lead, -1e-4) * (EXPECTATION if curve == (expected_curve(first) or LINEAR) else 1)
 
-def looks_encoded(scene: Scene, kernel: Tensor, zero: float) -> bool:
-    """Whether `scene`, in stored values on which 0 lies at `zero`, was blurred in linear light.
-
-    To second order, blur on ``x ** g`` gives ``k * x + (g - 1) * bend``, where the bend is the
-    variance of ``x`` under the kernel over twice its mean. No sharp picture can mimic that term at
-    the frequencies that the kernel removes, so ``g`` is found by regression there.
-    """
-    kernel = on_canvas(kernel, (max(kernel.shape),) * 2)
-    level, calibration = Level(scene, len(kernel)), calibrate_kernel(scene, scene, kernel)
-    convolution, spectrum, variance = (
-        level.convolution,
-        level.spectrum(kernel),
-        calibration.noise**2,
-    )
-    data = Data.of(scene, kernel)
-    sharp = least_variation(data, 2 * variance, calibration.energy, STEPS)[0].clamp(zero, 1.2)
-    predicted = convolution.transform(sharp) * spectrum
-    mean = convolution.inverse(predicted)
-    spread = convolution.inverse(convolution.transform(sharp.square()) * spectrum) - mean.square()
-    bend = spread / (2 * (mean.clamp_min(zero) - zero + TOE * (1 - zero)))
-    removed = data.removed(variance, calibration.energy)
-    window = level.window * (1 - max_pool2d(level.clipped[None], 5, 1, 2)[0])
-    cause, effect = (
-        convolution.inverse(each * removed) * window
-        for each in (convolution.transform(bend), level.completed(predicted))
-    )
-    return bool((cause * effect).sum() > (THRESHOLD - 1) * cause.square().sum())
+    encoded = ToneCurve.of(first.recording.curve) if first.recording.curve else DISPLAY
+    return min((LINEAR, encoded, CAMERA), key=cost)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from unblur.errors import InputError
-from unblur.files.picture import Mosaic, Picture, Pixels
+from unblur.files.picture import BayerPattern, Picture, Pixels
 
 #: Cubic interpolation at whole and half steps (Keys 1981, with a = -1/2).
 _CUBIC = np.array([-1, 0, 9, 16, 9, 0, -1]) / 16
@@ -24,7 +24,7 @@ def split_sites(picture: Picture, pattern: str) -> Picture:
         # Reflection completes an odd side with sites of the right colour.
         even = np.pad(page, ((0, height % 2), (0, width % 2), (0, 0)), "reflect")
         pages.append(np.dstack([even[row::2, column::2] for row, column in _sites(pattern)]))
-    mosaic = Mosaic(pattern, tuple(page.shape[:2] for page in picture.pages))
+    mosaic = BayerPattern(pattern, tuple(page.shape[:2] for page in picture.pages))
     return replace(picture, pages=tuple(pages), mosaic=mosaic)
 
 

@@ -30,7 +30,7 @@ class Place(NamedTuple):
     z: int = 0
 
 
-class Mosaic(NamedTuple):
+class BayerPattern(NamedTuple):
     """A Bayer sensor: its top left cell, such as "RGGB", and each page's rows and columns on it."""
 
     pattern: str
@@ -116,7 +116,7 @@ class Picture:
     dropped: tuple[str, ...] = ()
     recording: Recording = field(default_factory=Recording)
     places: tuple[Place, ...] = ()
-    mosaic: Mosaic | None = None
+    mosaic: BayerPattern | None = None
     copyable: bool = True
 
     @property

@@ -24,12 +24,6 @@ MOST_GRAIN = 4  # times the finest noise
 LEAST_BLOCKS = 100
 # As a share of the picture's range.
 LEAST_NOISE = 1e-5
-# Rounding is noise too, but values further apart than this are a drawing's, not a sensor's.
-COARSEST_STEP = 1 / 128
-# Colour was stored coarsely if its finest detail is under this share of what rounding leaves...
-SMOOTH_COLOUR = 0.75
-# ...or under this share, where the brightness has far more.
-FAIRLY_SMOOTH_COLOUR = 1.5
 # How the noise grows with the light is read from about this many blocks, in this many classes.
 MOST_BLOCKS, LIGHT_CLASSES = 8000, 16
 
@@ -74,49 +68,31 @@ def measure_noise(values: Tensor, observed: Tensor, clipped: Tensor, tone: Tone)
     return Noise(max(constant, LEAST_NOISE**2), *photon)
 
 
-def rounding_noise(step: float) -> float:
-    """The standard deviation of rounding to values `step` apart, on a scale from 0 to 1."""
-    return min(step, COARSEST_STEP) / 12**0.5
-
-
-def has_coarse_colour(planes: Tensor, step: float) -> bool:
-    """Whether (channels, H, W) went through JPEG or the like, which keeps no fine colour detail."""
-    if len(planes) != 3:
-        return False
-    top, left = (max(side // 2 - 256, 0) for side in planes.shape[1:])
-    red, green, blue = planes[:, top : top + 512, left : left + 512]
-    axes = (red + green + blue) / 3**0.5, (red - green) / 2**0.5, (blue - green) / 2**0.5
-    roughness = [_roughness(each, torch.ones_like(red), 0) for each in axes]
-    if not all(map(len, roughness)):
-        return False
-    brightness, *colour = (float(each.quantile(NOISE_QUANTILE)) for each in roughness)
-    least, most = (share * rounding_noise(step) for share in (SMOOTH_COLOUR, FAIRLY_SMOOTH_COLOUR))
-    return max(colour) < min(max(brightness / 2, least), most)
-
-
 def noise_level(plane: Tensor, usable: Tensor) -> float:
     """The standard deviation of the noise, from the finest detail, which blur removes first."""
     least = LEAST_NOISE * float(plane.max() - plane.min()) + 1e-12
-    fine = _roughness(plane, usable, least / 10)
+    fine = block_roughness(plane, usable, least / 10)
     if len(fine) == 0:
         return least
     noise = float(fine.quantile(NOISE_QUANTILE)) / NOISE_QUANTILE_GAIN
     if min(plane.shape) >= 8 * NOISE_BLOCK:
         both = torch.stack([plane, usable])
         shrunk = {step: avg_pool2d(both, step) for step in (2, 4)}
-        half, quarter = (n * _roughness(each[0], each[1], least / 10) for n, each in shrunk.items())
+        half, quarter = (
+            n * block_roughness(each[0], each[1], least / 10) for n, each in shrunk.items()
+        )
         if len(half) and len(quarter):
             detail = quarter.quantile(0.1) / DETAIL_GROWTH
             grain = float((half.quantile(0.1) ** 2 - detail**2).clamp_min(0).sqrt())
             noise = min(noise + BUSY_GRAIN * max(grain - noise, 0), MOST_GRAIN * noise)
     blocks = avg_pool2d(plane[None, None], NOISE_BLOCK, ceil_mode=True)
     bright = interpolate((blocks > blocks.mean()).float(), plane.shape)[0, 0]
-    if len(lit := _roughness(plane, usable * bright, least / 10)) >= LEAST_BLOCKS:
+    if len(lit := block_roughness(plane, usable * bright, least / 10)) >= LEAST_BLOCKS:
         noise = max(noise, min(float(lit.quantile(NOISE_QUANTILE)), MOST_GRAIN * noise))
     return max(noise, least)
 
 
-def _roughness(plane: Tensor, usable: Tensor, least: float) -> Tensor:
+def block_roughness(plane: Tensor, usable: Tensor, least: float) -> Tensor:
     """Each usable block's finest detail. A block with none is crushed or synthetic: left out."""
     side = min(NOISE_BLOCK, *(n - 2 for n in plane.shape))
     finest = plane.diff(n=2, dim=0).diff(n=2, dim=1).square_()

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 from unblur.blur.convolution import Box, Shape, within
 from unblur.blur.tone import Tone, ToneCurve
+from unblur.observe.compression import Compression, measure_compression
 from unblur.observe.noise import Noise, measure_noise
 from unblur.recording import Recording
 
 #: Fewer pixels than this at a channel's maximum are a chance peak, not a clipping level.
 PILE_UP = 8
+#: Lossy compression moves a clipped value down by up to this share of the range.
+CLIPPING_RIPPLE = 0.04
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Observation:
     clipped: Tensor
     tone: Tone
     noise: Noise
+    compression: Compression = Compression()
     span: float = 1.0
     recording: Recording = Recording()
 
@@ -45,10 +50,11 @@ class Observation:
         span: float = 1.0,
         recording: Recording = Recording(),
     ) -> "Observation":
-        """With the clipping and the noise measured."""
-        clipped = clipped_pixels(values)
+        """With the compression, the clipping and the noise measured."""
+        compression = measure_compression(values)
+        clipped = clipped_pixels(values, CLIPPING_RIPPLE * compression.lossy)
         noise = measure_noise(values, observed, clipped, tone)
-        return Observation(values, observed, clipped, tone, noise, span, recording)
+        return Observation(values, observed, clipped, tone, noise, compression, span, recording)
 
     @property
     def shape(self) -> Shape:
@@ -75,9 +81,11 @@ class Observation:
         return replace(self, values=values, observed=observed, clipped=clipped)
 
 
-def clipped_pixels(values: Tensor) -> Tensor:
-    """True where (channels, *shape) values are piled up at their channel's maximum."""
-    peaks = values == values.amax(tuple(range(1, values.ndim)), keepdim=True)
-    for channel in peaks:
-        channel &= channel.count_nonzero() >= PILE_UP
-    return peaks
+def clipped_pixels(values: Tensor, ripple: float = 0) -> Tensor:
+    """True where (channels, *shape) values are within `ripple` of a pile-up at their maximum."""
+    clipped = torch.zeros_like(values, dtype=torch.bool)
+    for plane, flags in zip(values, clipped, strict=True):
+        peak = plane.max()
+        if (plane == peak).count_nonzero() >= PILE_UP:
+            torch.ge(plane, peak - ripple, out=flags)
+    return clipped

@@ -13,12 +13,10 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
 from unblur.blur.convolution import Box, Shape, plane_shape
-from unblur.observe.noise import has_coarse_colour, noise_level, rounding_noise
+from unblur.observe.compression import LEVELS
+from unblur.observe.noise import noise_level
 from unblur.observe.observation import Observation
 
-# Data with few distinct values are snapped to this many levels. That takes out the last bits, in
-# which copies of one picture in other units differ, and which the search would amplify.
-LEVELS = 8192
 # The noise of a large picture is measured on about this many pixels, in bands of this many rows.
 NOISE_PIXELS, BAND = 3_000_000, 128
 
@@ -35,15 +33,12 @@ class Scene:
         The same shape, 1 or 0. A clipped pixel was at least as bright as it is.
     noise
         The standard deviation of the noise in `luma`.
-    coarse_colour
-        The picture's colour was stored with less detail than its brightness.
     """
 
     luma: Tensor
     observed: Tensor
     clipped: Tensor
     noise: float
-    coarse_colour: bool = False
 
     @staticmethod
     def of(observation: Observation, convert: Callable[[Tensor], Tensor] | None = None) -> Scene:
@@ -51,23 +46,20 @@ class Scene:
         planes, mask, clipped = observation.values, observation.observed, observation.clipped
         observed = _as_weights(mask[0])
         mostly = _as_weights((clipped.sum(0, dtype=torch.int16) > len(planes) // 2) & mask[0])
-        sample = planes[:, :: len(observed) // 512 + 1, :: observed.shape[1] // 512 + 1]
-        levels = (sample * LEVELS).round_().unique()
-        step = float(levels.diff().min()) / LEVELS if len(levels) > 1 else 0
-        rounded = step > 2 / LEVELS
+        compression = observation.compression
         luma = torch.zeros_like(planes[0])
         for plane in planes:
             for band, total in zip(plane.split(8 * BAND), luma.split(8 * BAND), strict=True):
-                snapped = (band * LEVELS).round_().div_(LEVELS) if rounded else band
+                # Copies in other units differ in the last bits, which searches amplify.
+                snapped = (band * LEVELS).round_().div_(LEVELS) if compression.step else band
                 total.add_(convert(snapped) if convert else snapped, alpha=1 / len(planes))
         rows = (torch.arange(len(luma), device=luma.device) // BAND) % (
             luma.numel() // NOISE_PIXELS + 1
         ) == 0
         noise = noise_level(luma[rows], (mask[0, rows] & ~clipped[:, rows].any(0)).float())
-        if rounded and convert is None:
-            noise = max(noise, rounding_noise(step) / len(planes) ** 0.5)
-        coarse_colour = rounded and has_coarse_colour(planes, step)
-        return Scene(fill_gaps(luma, observed), observed, mostly, noise, coarse_colour)
+        if convert is None:
+            noise = max(noise, compression.rounding_noise / len(planes) ** 0.5)
+        return Scene(fill_gaps(luma, observed), observed, mostly, noise)
 
     @property
     def shape(self) -> Shape:
@@ -141,7 +133,7 @@ def fill_gaps(planes: Tensor, observed: Tensor) -> Tensor:
     shape = plane_shape(planes)
     if observed.all() or max(shape) == 1:
         return planes
-    stack, weight = planes.reshape(1, -1, *shape), observed.reshape(1, 1, *shape).float()
+    stack, weight = planes.reshape(1, -1, *shape), observed.reshape(1, 1, *shape).to(planes)
     half = [(side + 1) // 2 for side in shape]
     share = interpolate(weight, half, mode="area")
     coarse = interpolate(stack * weight, half, mode="area") / share.clamp_min(1e-6)

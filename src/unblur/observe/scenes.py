@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from unblur.blur.convolution import Box
+from unblur.blur.convolution import Box, Shape
 from unblur.blur.tone import LINEAR, Tone, ToneCurve
 from unblur.observe.observation import Observation
 from unblur.observe.region import Detail
@@ -26,6 +26,12 @@ def box_of(region: Region | None) -> Box:
         return ()
     x, y, width, height = region
     return slice(y, y + height), slice(x, x + width)
+
+
+def region_fits(region: Region, shape: Shape) -> bool:
+    """Whether it lies inside a picture of this shape."""
+    x, y, width, height = region
+    return x + width <= shape[-1] and y + height <= shape[-2]
 
 
 def region_of(box: Box, outer: Region | None = None) -> Region:
@@ -58,6 +64,10 @@ class Scenes:
     def detail(self) -> Detail:
         """Where `stored` has its edges."""
         return Detail(self.stored)
+
+    def cropped(self, box: Box) -> "Scenes":
+        """Of a part, so that a large frame need not be converted whole. A sheet stays as it is."""
+        return self if self.pictures > 1 else Scenes([self.observations[0].cropped(box)])
 
     def tone(self, curve: ToneCurve) -> Tone:
         """That curve on the scenes' scale."""

@@ -38,7 +38,7 @@ def _block(inputs: int, outputs: int, side: int, stride: int = 1) -> nn.Sequenti
     )
 
 
-class Level(nn.Module):
+class SkipLevel(nn.Module):
     """One level of the U-Net, with all the levels below it."""
 
     def __init__(self, inputs: int, below: int) -> None:
@@ -46,7 +46,7 @@ class Level(nn.Module):
         self.skip = _block(inputs, SKIP_WIDTH, 1)
         self.down = nn.Sequential(_block(inputs, WIDTH, 3, stride=2), _block(WIDTH, WIDTH, 3))
         if below:
-            self.down.append(Level(WIDTH, below - 1))
+            self.down.append(SkipLevel(WIDTH, below - 1))
         joined = SKIP_WIDTH + WIDTH
         self.up = nn.Sequential(
             nn.BatchNorm2d(joined), _block(joined, WIDTH, 3), _block(WIDTH, WIDTH, 1)
@@ -57,7 +57,7 @@ class Level(nn.Module):
         return self.up(torch.cat([self.skip(features), deep], 1))
 
 
-class ImageGenerator(nn.Module):
+class SkipNetwork(nn.Module):
     """One sharp picture, (channels, *canvas), from its own noise."""
 
     def __init__(self, channels: int, canvas: Shape) -> None:
@@ -65,7 +65,9 @@ class ImageGenerator(nn.Module):
         self.canvas = canvas
         sides = (max(side, SMALLEST_SIDE) for side in canvas)
         self.noise = nn.Buffer(NOISE_RANGE * torch.rand(1, NOISE_CHANNELS, *sides))
-        self.net = nn.Sequential(Level(NOISE_CHANNELS, LEVELS - 1), nn.Conv2d(WIDTH, channels, 1))
+        self.net = nn.Sequential(
+            SkipLevel(NOISE_CHANNELS, LEVELS - 1), nn.Conv2d(WIDTH, channels, 1)
+        )
 
     def forward(self, jitter: torch.Generator | None) -> Tensor:
         noise: Tensor = self.noise
@@ -75,7 +77,7 @@ class ImageGenerator(nn.Module):
         return logits[0, :, : self.canvas[0], : self.canvas[1]].sigmoid()
 
 
-class KernelGenerator(nn.Module):
+class KernelPerceptron(nn.Module):
     """A kernel from its own noise. The softmax keeps it positive, with a sum of 1."""
 
     def __init__(self, side: int) -> None:
@@ -98,8 +100,8 @@ def selfdeblur(task: Task, settings: SelfDeblurSettings) -> Estimate:
     stack, steps = Stack.of(task), task.steps or STEPS
     check_memory(BYTES_PER_PIXEL * len(task.blurry) * math.prod(stack.canvas))
     with Seeded(task.seed):
-        images = nn.ModuleList(ImageGenerator(len(each), stack.canvas) for each in task.blurry)
-        kernels = nn.ModuleList([KernelGenerator(task.kernel_size)] if task.kernel is None else [])
+        images = nn.ModuleList(SkipNetwork(len(each), stack.canvas) for each in task.blurry)
+        kernels = nn.ModuleList([KernelPerceptron(task.kernel_size)] if task.kernel is None else [])
     model = nn.ModuleList([images, kernels]).to(stack.blurry.device)
 
     def generate(jitter: torch.Generator | None) -> tuple[Tensor, Tensor]:

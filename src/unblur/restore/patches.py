@@ -1,4 +1,8 @@
-"""The restorer's second stage: sparsity of small patches in the cosine basis, for fine detail."""
+"""The photo prior's second stage: sparse patches in the cosine basis, for fine detail.
+
+It is plug-and-play ADMM (Venkatakrishnan, Bouman and Wohlberg, 2013), with a denoiser that shrinks
+the coefficients of overlapping patches (Yu and Sapiro, 2011).
+"""
 
 import math
 from functools import reduce

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from unblur.blur.convolution import Convolution
+from unblur.blur.differences import smoothed
 from unblur.blur.model import TILE_SIDE, Blur
 from unblur.observe.observation import Observation
 from unblur.observe.scenes import Scenes
@@ -31,6 +32,8 @@ CLEAN = 0.017
 UNHURRIED = 3e6
 #: From this share of clipped or missing pixels, a tile takes all of the steps for its gaps.
 MANY_GAPS = 0.05
+#: A pixel's noise variance is believed up to this factor from the tile's mean.
+NOISE_RANGE = 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Steps:
         return Steps(*(min(most, max(round(most * share), least)) for most, least in counts))
 
 
-LIGHT, FULL, LEAST_STEPS = Steps(8, 3, 6), Steps(20, 14, 40), Steps(7, 7, 12)
+LIGHT, FULL, LEAST_STEPS = Steps(8, 3, 6), Steps(20, 14, 40), Steps(8, 8, 12)
 
 
 @dataclass(frozen=True)
@@ -109,15 +112,15 @@ class PhotoPrior:
         calibration, tone, light = self.calibration, tile.tone.power_law, tile.light
         # The strongest colour carries the channels' sum, over the root of their number.
         variance, energy = calibration.noise**2 * len(light), calibration.energy * len(light)
+        noise = _relative_noise(tile, light, calibration)
+        doubt = (calibration.edge_error / calibration.noise) ** 2
 
         def first_stage(usable: Tensor) -> tuple[Data, Tensor]:
-            data = Data(light, kernel, usable, tile.clipped)
-            if calibration.edge_error:
-                ratio = calibration.edge_error / calibration.noise / float(kernel.norm())
-                data.distrust_edges(ratio**2)
+            data = Data(light, kernel, usable, tile.clipped, noise, doubt)
             gaps = float(data.clipped.sum() / light.numel() + 1 - usable.float().mean())
             further = round(self.steps.gaps * min(gaps / MANY_GAPS, 1) ** 0.5)
-            return data, least_variation(data, variance, energy, self.steps.variation + further)
+            steps = self.steps.variation + further
+            return data, least_variation(data, variance, energy, steps, tone)
 
         data, sharp = first_stage(tile.observed)
         fits = light.new_ones(())
@@ -129,11 +132,19 @@ class PhotoPrior:
         sharp = sparse_patches(
             data, sharp, self.colours, tone, variance, energy, self.steps.patches, self.patch
         )
-        if calibration.coarse_colour and len(sharp) > 1:
+        if tile.compression.coarse_colour and len(sharp) > 1:
             sharp = tone.linear(
                 denoise_chroma(tone.stored(sharp), self.colours, calibration.energy)
             )
         return Solution(sharp, data.convolution, fits)
+
+
+def _relative_noise(tile: Observation, light: Tensor, calibration: Calibration) -> Tensor:
+    """(H, W): the variance of each pixel's perceived noise and misfit, over the usual one."""
+    grey = smoothed(light.mean(0), 2 / 3)
+    variance = tile.noise.variance(grey) * tile.tone.contrast(grey) ** 2
+    relative = (variance / variance.mean()).clamp_(1 / NOISE_RANGE, NOISE_RANGE)
+    return relative.sub_(1).mul_(min(calibration.sensor_noise / calibration.noise, 1) ** 2).add_(1)
 
 
 def where_it_fits(tile: Observation, sharp: Tensor, fits: Tensor) -> Tensor:

@@ -1,0 +1,152 @@
+"""The one score of a blur: how much worse than no blur it explains the cells of the whole frame.
+
+    score = spectrum + unevenness - PHASE * phase - ROLL * roll + prices
+
+`Fits` explains the terms, and `unevenness` is how far some cells fall behind the rest. A free
+kernel can be bent to fit any spectrum, so it pays prices that it must earn back with its phase or
+its roll. A disc or a line cannot be bent, and is spared most of them.
+
+No estimator fits all of this: each sees either edges or spectra, and most see only one window.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from unblur.blur.kernels import PLANE, overlap, rescaled, squared
+from unblur.blur.model import Blur
+from unblur.blur.motion import Motion
+from unblur.estimate.level import Level
+from unblur.estimate.orientation import clutter
+from unblur.estimate.tidying import FAINT_PATH, core_share, extent
+from unblur.observe.mosaic import SPECTRAL_SIDE, Mosaic
+from unblur.observe.scene import Scene
+from unblur.observe.spectrum import Spectrum
+
+PHASE, ROLL = 0.7, 2.0
+#: The phase counts for at most this many times the spectrum's lead. Alone, it can come from the
+#: scene's own lopsided pattern, such as boards that overlap.
+MOST_PHASE = 5
+#: A spectrum's lead that no wrong kernel reaches.
+BEYOND_DOUBT = -0.15
+#: A shape, or a kernel beyond doubt, is credited with this much of the oddness that it ends.
+ODDNESS = 0.01
+#: Every kernel's prices: on its peak, since a failed search ends on a dot, and on error and ripples
+#: above the usual. Clipped lights ripple under a right kernel too, but that shows in its phase.
+PEAK, ERROR, RIPPLES = 0.1, 0.3, 0.15
+USUAL_ERROR, USUAL_RIPPLES, RIPPLES_PER_PHASE = 0.27, 0.25, 4
+#: A free kernel's prices: on each pixel across, on varying, on more unevenness, on its unlikeness
+#: to its reflection, and on its share that does not hang together.
+EXTENT, VARYING, UNEVENNESS, ASYMMETRY, SCATTER = 0.0002, 0.01, 1.2, 0.04, 0.06
+#: A longer blur is judged in a smaller picture, where it is at most this many pixels across.
+LONGEST = 64
+#: The canvas that kernels are laid on there.
+CANVAS = 71
+#: The sides that cells can have, each with its margin. A blur's zeros show only in a cell that is
+#: several times its size, and across which it changes by a pixel at most.
+SMALL, LARGE, BLURS_PER_CELL = 80, 250, 4.5
+MARGINS = {SMALL: 15, SPECTRAL_SIDE: 41, LARGE: 61}
+
+
+@dataclass(frozen=True)
+class Fits:
+    """A blur's terms in each cell of a mosaic.
+
+    Attributes
+    ----------
+    spectrum, oddness, error
+        Those of the kernel's `Fit`, by Whittle's likelihood. The first two are less no blur's.
+    phase, ripples
+        The `clutter` that it leaves: less than its reflection, which has the same spectrum, and
+        more than no blur.
+    roll
+        By how much it fits better than the kernel of the frame's middle.
+    peak
+        Its largest entry.
+    """
+
+    mosaic: Mosaic
+    spectrum: Tensor
+    oddness: Tensor
+    error: Tensor
+    phase: Tensor
+    ripples: Tensor
+    roll: Tensor
+    peak: Tensor
+
+    def mean(self, term: Tensor) -> float:
+        return float(term @ self.mosaic.shares)
+
+
+class Evidence:
+    """A scene in linear light, prepared once for all the blurs that are scored on it."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self._cells: dict[object, tuple[Mosaic, list[tuple[Spectrum, Level, Tensor]]]] = {}
+
+    def fits(self, blur: Blur) -> Fits:
+        """With the blur's own kernel in each cell."""
+        like, across = self.scene.luma, _across(blur)
+        zoom = 2 ** -max(math.ceil(2 * math.log2(across / LONGEST)) / 2, 0)
+        zoom = min(max(zoom, CANVAS / min(self.scene.shape)), 1)
+        mosaic, cells = self._cut(zoom, _cell_side(blur, across * zoom))
+
+        def shrunk(kernel: NDArray[np.float32]) -> Tensor:
+            return rescaled(squared(like.new_tensor(kernel)), zoom, CANVAS)
+
+        middle, terms = [shrunk(blur.kernel)], []
+        for box, (spectrum, level, plain) in zip(mosaic.boxes, cells, strict=True):
+            kernels = torch.stack([shrunk(blur.kernel_in(box)), *middle] if blur.varies else middle)
+            fit, dot, own = spectrum.fit(kernels), spectrum.unblurred, kernels[0]
+            straight, turned = clutter(level, torch.stack([own, own.flip(PLANE)]))
+            cost, oddness = fit.cost - dot.cost, fit.oddness - dot.oddness
+            edges = turned - straight, straight - plain
+            rest = cost[-1] - cost[0], own.max() * zoom**2
+            terms.append(torch.stack([cost[0], oddness[0], fit.error[0], *edges, *rest]))
+        return Fits(mosaic, *torch.stack(terms).T)
+
+    def _cut(self, zoom: float, side: int) -> tuple[Mosaic, list[tuple[Spectrum, Level, Tensor]]]:
+        """The cells, each with the clutter that no blur leaves."""
+        if (zoom, side) not in self._cells:
+            mosaic, cells = Mosaic.of_large_cells(self.scene, zoom, MARGINS[side], side), []
+            for cell in mosaic.scenes:
+                level = Level(cell, max(MARGINS[side], CANVAS - min(cell.shape) + 1 | 1))
+                plain = clutter(level, cell.luma.new_ones(1, 1))
+                cells.append((Spectrum(cell, (CANVAS, CANVAS)), level, plain))
+            self._cells[zoom, side] = mosaic, cells
+        return self._cells[zoom, side]
+
+
+def score(blur: Blur, fits: Fits, free: bool) -> float:
+    """No blur scores 0, and lower is better."""
+    spectrum, phase = fits.mean(fits.spectrum), fits.mean(fits.phase)
+    doubtful = fits.spectrum.clamp_min(BEYOND_DOUBT)
+    unevenness = fits.mean((doubtful - fits.mean(doubtful)).clamp_min(0).square()) ** 0.5
+    total = spectrum + unevenness - min(PHASE * phase, MOST_PHASE * max(-spectrum, 0))
+    total += PEAK * fits.mean(fits.peak) + ERROR * max(fits.mean(fits.error) - USUAL_ERROR, 0)
+    total += RIPPLES * max(fits.mean(fits.ripples) - RIPPLES_PER_PHASE * phase - USUAL_RIPPLES, 0)
+    if not free or spectrum < BEYOND_DOUBT:
+        total += ODDNESS * fits.mean(fits.oddness)
+    if not free:
+        return total
+    kernel = squared(torch.tensor(blur.kernel))
+    total += EXTENT * _across(blur) + VARYING * blur.varies + UNEVENNESS * unevenness
+    total += ASYMMETRY * (1 - overlap(kernel, kernel.flip(PLANE))[0])
+    total += SCATTER * (1 - float(core_share(kernel, FAINT_PATH)))
+    return total - ROLL * max(fits.mean(fits.roll), 0)
+
+
+def _cell_side(blur: Blur, across: float) -> int:
+    drift = 2 * blur.roll / math.hypot(*blur.frame) if isinstance(blur, Motion) else 0
+    if drift * SPECTRAL_SIDE > 1 and across < 2 * MARGINS[SMALL]:
+        return SMALL
+    return LARGE if BLURS_PER_CELL * across > SPECTRAL_SIDE and drift * LARGE < 1 else SPECTRAL_SIDE
+
+
+def _across(blur: Blur) -> int:
+    return int(extent(squared(torch.tensor(blur.kernel))))
