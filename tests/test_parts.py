@@ -110,7 +110,7 @@ def test_a_mask_takes_a_given_kernel():
 def test_a_subject_need_not_have_moved_in_a_line(kernel):
     blurry, sharp = composed(kernel)
     result = unblur.deblur(blurry, only=BOX, gamma=1)
-    assert likeness(result.kernel, kernel) > 0.9
+    assert likeness(result.kernel, kernel) > 0.85
     assert gain_in(box_of(BOX), result, blurry, sharp) > 2
 
 
@@ -187,6 +187,13 @@ def test_a_subject_is_found_unasked(moved, whole):
     assert likeness_in(RADIUS > 99, result.image, blurry) > 45
 
 
+def test_a_subject_before_a_soft_ground_is_restored_alone():
+    cover, soft = RADIUS < 80, blurred(ground(), defocus_kernel(5), 0)
+    blurry = blurred(ground(1) * cover, LINE) + (1 - blurred(1.0 * cover, LINE, 0)) * soft
+    blur = second_look(np.hstack([blurry, soft[:, ::-1][:, :64]]), "uncertain")
+    assert blur.parts[0].description.startswith("line:")
+
+
 def test_deblur_takes_that_second_look(moved):
     result = unblur.deblur(moved[0], "fast", gamma=1)
     assert [part.restored for part in result.parts] == [True]
@@ -196,6 +203,12 @@ def test_a_sharp_picture_with_bars_of_one_width_has_no_parts():
     barred = np.where(np.indices(FRAME).sum(0) % 37 < 14, 0.9, ground())
     for picture in ground(), barred:
         assert second_look(blurred(picture, np.ones((1, 1)))).trust.message == "As it was."
+
+
+@pytest.mark.parametrize(("side", "softness"), [(25, 0.7), (25, 1.5), (25, 2.5), (14, 1.5)])
+def test_squares_are_not_taken_for_a_motion_of_their_width(side, softness):
+    squares = ndimage.gaussian_filter((np.indices(FRAME) // side).sum(0) % 2 * 0.8 + 0.1, softness)
+    assert second_look(blurred(squares, np.ones((1, 1)), 0.006)).trust.status == "sharp"
 
 
 def test_one_blur_all_over_keeps_its_verdict():

@@ -14,11 +14,12 @@ from unblur.blur.channels import ByChannel
 from unblur.blur.kernels import trimmed
 from unblur.blur.model import Blur
 from unblur.blur.parts import DOT, Parts
-from unblur.blur.pieces import LEAST_SHARE, Cutout, Patchwork, Piece, to_bytes
+from unblur.blur.pieces import LEAST_SHARE, Cutout, Mask, Patchwork, Piece, to_bytes
 from unblur.blur.tone import DISPLAY, LINEAR, ToneCurve
 from unblur.choose.parts import (
     FAINT_ECHO,
     LEAST_SOFT,
+    MOST_VARIATION,
     SHARP_PART,
     UNKNOWN_BLUR,
     is_convincing,
@@ -43,7 +44,7 @@ from unblur.estimate.subjects import (
     loud_places,
     refine_shape,
 )
-from unblur.estimate.tone import could_be_encoded, fit_curve, fixed_curve
+from unblur.estimate.tone import expected_curve, fit_curve, fixed_curve
 from unblur.observe.areas import Area, stretched
 from unblur.observe.observation import Observation
 from unblur.observe.scenes import SMALLEST_SIDE, Scenes, box_of, lack_of_evidence
@@ -68,8 +69,7 @@ class PartFinder:
     @property
     def likely_curve(self) -> ToneCurve:
         """The curve, or until it is known, a camera's."""
-        encoded = could_be_encoded(replace(self.observation.tone, curve=DISPLAY))
-        return self.curve or (DISPLAY if encoded else LINEAR)
+        return self.curve or expected_curve(self.observation) or DISPLAY
 
     def longest(self, area: Area) -> int:
         """The extent to search up to in an area."""
@@ -103,6 +103,7 @@ class PartFinder:
         if not kept:
             self.leave(area, UNKNOWN_BLUR)
             return
+        self.curve = self.curve or expected_curve(self.observation)
         corner = area.region[1], area.region[0]
         self._add(
             Patchwork(corner, area.mask, tuple(shapes[n] for n in kept), to_bytes(shares[kept]))
@@ -180,9 +181,14 @@ def _find_one(finder: PartFinder, area: Area, effort: SearchEffort, report: Repo
         return finder.leave(area, "no disc or line explains it", guess.kernel)
 
     depth = find_depth(scenes.stored, scenes.observations[0].values)
-    smooth = _smooth_part(scenes, depth)
+    cells = binary_erosion(
+        (depth.chances[0] < MOST_CRISP).numpy(force=True), None, RIM, border_value=1
+    )
+    smooth = _smooth_part(scenes, cells)
     guess = guess_shape(smooth.linear(finder.likely_curve), longest, place.line)
     if guess.is_disc and is_convincing(guess):
+        if depth.variation(cells) > MOST_VARIATION:
+            return finder.add_patchwork(area, depth.discs[1:], depth.chances[1:])
         return finder.add_subject(area, guess.kernel, guess)
     limit = min(longest, min(smooth.stored.shape) // 3)
     found, _ = choose(smooth, propose(smooth, finder.curve, limit, effort, report.part(0.1, 0.9)))
@@ -200,10 +206,9 @@ def _find_one(finder: PartFinder, area: Area, effort: SearchEffort, report: Repo
     return finder.leave(area, SHARP_PART if found.trust.status == "sharp" else UNKNOWN_BLUR)
 
 
-def _smooth_part(scenes: Scenes, depth: Depth) -> Scenes:
+def _smooth_part(scenes: Scenes, cells: Mask) -> Scenes:
     """Without the crisp ground round a subject, if that leaves enough to search."""
-    cells = (depth.chances[0] < MOST_CRISP).numpy(force=True)
-    smooth = stretched(binary_erosion(cells, iterations=RIM, border_value=1), scenes.stored.shape)
+    smooth = stretched(cells, scenes.stored.shape)
     if smooth.sum() < max(SMALLEST_SIDE**2, LEAST_SOFT * smooth.size):
         return scenes
     part = Scenes([Area.of(smooth).alone(scenes.observations[0])])

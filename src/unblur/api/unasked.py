@@ -6,6 +6,7 @@ from functools import cache
 from itertools import islice, takewhile
 
 import numpy as np
+from torch import Tensor
 
 from unblur.api.options import Options
 from unblur.api.parts import PartFinder
@@ -16,9 +17,11 @@ from unblur.blur.tone import LINEAR
 from unblur.choose.parts import (
     FAINT_ECHO,
     SOFT_GROUND,
+    SURE_ECHO,
     UNSURE_BLUR,
     has_soft_ground,
     is_flowing,
+    is_pattern,
     is_sharp_ground,
     judge_soft_ground,
     looks_moved,
@@ -28,7 +31,7 @@ from unblur.choose.parts import (
 from unblur.estimate.depth import Depth, find_depth
 from unblur.estimate.echoes import WINDOW, Echoes
 from unblur.estimate.flow import find_flow
-from unblur.estimate.subjects import Guess, Place, best_guess, line_or_disc, loud_places
+from unblur.estimate.subjects import Guess, Place, best_guess, line_or_disc, loud_places, repetition
 from unblur.observe.areas import Area, stretched
 from unblur.observe.scenes import Scenes, box_of, lack_of_evidence
 
@@ -56,9 +59,15 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options) -> Blur:
         ground[box_of(place.area.region)] &= ~(place.area.mask & surely_moved(place, guess))
     apart = ground.any() and not ground.all()
 
-    if blur.trust.status == "deblurred" and not (apart and _misfits(finder, blur, ground)):
-        return _spare_soft_ground(finder, depth(), blur)
-    if lines and not (apart and is_sharp_ground(depth(), ground)):
+    if blur.trust.status == "deblurred":
+        only_a_subjects = apart and _misfits(finder, blur, ground)
+        if not (only_a_subjects or _is_the_soft_grounds(finder, depth(), blur)):
+            return blur
+    # One subject's echo carries far, so a map takes several places, or one that fills the frame.
+    widespread = sum(place.echo > SURE_ECHO for place, _ in lines) > 1 or any(
+        place.area.mask.sum() >= largest for place, _ in lines
+    )
+    if widespread and not (apart and is_sharp_ground(depth(), ground)):
         shapes, chances = find_flow(echoes)
         if is_flowing(chances):
             finder.add_flow(Area.of(np.ones_like(ground)), shapes, chances, depth())
@@ -75,7 +84,9 @@ def _listen(finder: PartFinder, echoes: Echoes) -> Iterator[tuple[Place, Guess]]
     """The places with an echo, the loudest first, each with the shape that made it."""
     audible = takewhile(lambda place: place.echo > FAINT_ECHO, loud_places(echoes))
     for place in islice(audible, MOST_PLACES):
-        yield place, line_or_disc(finder.scenes(place.core).linear(finder.likely_curve), place.line)
+        scene = finder.scenes(place.core).linear(finder.likely_curve)
+        if not is_pattern(place, repetition(scene, place.line)):
+            yield place, line_or_disc(scene, place.line)
 
 
 def _misfits(finder: PartFinder, blur: Blur, mask: Mask) -> bool:
@@ -86,15 +97,19 @@ def _misfits(finder: PartFinder, blur: Blur, mask: Mask) -> bool:
     return misfits(best_guess(scene, [trimmed(scene.luma.new_tensor(blur.kernel))]))
 
 
+def _is_the_soft_grounds(finder: PartFinder, depth: Depth, blur: Blur) -> bool:
+    """Whether the frame's one kernel was found behind a subject that is in focus."""
+    return has_soft_ground(depth) and _misfits(finder, blur, _pixels(finder, depth.focused))
+
+
 def _spare_soft_ground(finder: PartFinder, depth: Depth, blur: Blur) -> Blur:
     """A sharp subject on a soft ground was meant so. It stays, with the box that would undo it."""
     if not has_soft_ground(depth):
         return blur
-    focused, soft = (
-        stretched((each >= each.max() / 2).numpy(force=True), finder.observation.shape)
-        for each in (depth.focused, depth.soft)
-    )
-    if blur.trust.status == "deblurred" and not _misfits(finder, blur, focused):
-        return blur
-    finder.leave(Area.of(bounds(soft)), SOFT_GROUND)
-    return replace(finder.blur(asked=False), trust=judge_soft_ground(blur.trust, bounds(soft)))
+    soft = bounds(_pixels(finder, depth.soft))
+    finder.leave(Area.of(soft), SOFT_GROUND)
+    return replace(finder.blur(asked=False), trust=judge_soft_ground(blur.trust, soft))
+
+
+def _pixels(finder: PartFinder, chances: Tensor) -> Mask:
+    return stretched((chances >= chances.max() / 2).numpy(force=True), finder.observation.shape)

@@ -19,9 +19,13 @@ MOST_LINE_ERROR, MOST_ERROR = 0.32, 0.17
 #: An echo of the first strength is worth a look. From the second, a fair fit makes it a part to
 #: suggest. From the third, a subject is restored unasked. Sharp photos reach the second.
 FAINT_ECHO, CLEAR_ECHO, SURE_ECHO = 2.2, 2.8, 3.2
+#: Moved subjects have a `Place.smoothness` from 0.35, and sharp squares one under 0.2.
+LEAST_SMOOTHNESS, MOST_REPETITION = 0.23, 0.5
 #: A map of lines counts if they have this mean chance; a map of discs, if those that are clearly
 #: out of focus have the second.
 LEAST_FLOW, LEAST_SOFT = 0.45, 0.2
+#: One disc stands for a part whose map of discs varies by up to this share of their size.
+MOST_VARIATION = 0.17
 #: With this share of its detail in focus, a picture has a sharp subject.
 LEAST_FOCUSED = 0.1
 #: With this share as crisp as a lens gets, the ground did not move. Shake leaves up to 0.45.
@@ -42,6 +46,11 @@ def is_convincing(guess: Guess) -> bool:
 def misfits(guess: Guess) -> bool:
     """Whether it explains its part hardly better than no blur does."""
     return guess.lead < LEAST_LEAD / 2
+
+
+def is_pattern(place: Place, repetition: float) -> bool:
+    """Whether an echo comes from bars or squares of one width, and not from a blur."""
+    return place.smoothness < LEAST_SMOOTHNESS or repetition > MOST_REPETITION
 
 
 def looks_moved(place: Place, guess: Guess) -> bool:

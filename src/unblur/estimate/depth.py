@@ -14,6 +14,7 @@ from torch.nn.functional import interpolate, one_hot, pad
 
 from unblur.blur.convolution import power, to_spectrum
 from unblur.blur.differences import frequencies, laplacian
+from unblur.blur.pieces import Mask
 from unblur.blur.simulate import defocus_kernel
 from unblur.estimate.windows import window_spectra, zooms
 from unblur.observe.scene import Scene
@@ -68,6 +69,12 @@ class Depth:
     def soft(self) -> Tensor:
         """The chance that a cell has detail, and is clearly out of focus."""
         return self.chances[DIAMETERS.index(SOFT) :].sum(0) * self.detail
+
+    def variation(self, cells: Mask) -> float:
+        """The deviation of the discs' log diameters in these cells."""
+        logs = torch.tensordot(self.chances.new_tensor(DIAMETERS).log(), self.chances, 1)
+        weights = self.detail * self.detail.new_tensor(cells) + 1e-9
+        return float(logs.flatten().cov(aweights=weights.flatten(), correction=0).sqrt())
 
     def share_of(self, cells: Tensor) -> float:
         """How much of the scene's detail one of those two maps holds."""

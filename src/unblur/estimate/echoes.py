@@ -47,10 +47,13 @@ class Echoes:
         (n, 2): each motion's pixels down and across.
     strength
         (n, rows, columns), in standard errors. The windows' middles are those of equal cells.
+    smoothness
+        The same shape: the share of the slope's energy along each motion that its blur keeps.
     """
 
     lags: Tensor
     strength: Tensor
+    smoothness: Tensor
     shape: Shape
 
     @staticmethod
@@ -62,7 +65,7 @@ class Echoes:
         dips, grid = [*map(_dips, spectra)], spectra[0].shape[:2]
         steps = torch.arange(-LONGEST, LONGEST + 1).to(scene.luma)
         every = torch.cartesian_prod(steps[LONGEST:], steps)[LONGEST + 1 :]
-        lengths, lags, strengths = every.norm(dim=1), [], []
+        lengths, lags, strengths, smooths = every.norm(dim=1), [], [], []
         for at, zoom in enumerate(scales):
             least, most = LONGEST / 2 if at else SHORTEST, min(LONGEST, longest * zoom)
             own = every[(lengths >= least) & (lengths <= max(most, least + 1))]
@@ -71,7 +74,8 @@ class Echoes:
             heard *= COARSER**at / 2**0.5
             strengths.append(heard * ((smooth - ROUGH) / (SMOOTH - ROUGH)).clamp_(0, 1))
             lags.append(own / zoom)
-        return Echoes(torch.cat(lags), torch.cat(strengths), scene.shape)
+            smooths.append(smooth)
+        return Echoes(torch.cat(lags), torch.cat(strengths), torch.cat(smooths), scene.shape)
 
     @property
     def crosswise(self) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -11,8 +12,8 @@ from torch.nn.functional import pad
 
 from unblur.blur.channels import stack_kernels
 from unblur.blur.convolution import plane_shape
-from unblur.blur.differences import spread
-from unblur.blur.kernels import trimmed
+from unblur.blur.differences import gradient, spread
+from unblur.blur.kernels import shifted, trimmed
 from unblur.blur.pieces import Cutout, Mask, to_bytes
 from unblur.blur.tiles import overlap_for
 from unblur.blur.typed import typed_kernel
@@ -105,6 +106,22 @@ def line_or_disc(scene: Scene, line: tuple[float, float]) -> Guess:
     return best_guess(scene, [typed_line(*line), *discs])
 
 
+def repetition(scene: Scene, line: tuple[float, float]) -> float:
+    """The correlation of the gradients two lags apart: near 1 in a pattern, and 0 in a blur."""
+    length, turn = 2 * (line[0] - 1), np.radians(line[1])
+    down, across = round(-length * np.sin(turn)), round(length * np.cos(turn))
+    seen = scene.observed[1:, 1:]
+    slopes = gradient(spread(scene.luma, 1))[:, :-1, :-1] * seen
+    if abs(down) + 1 >= seen.shape[0] or abs(across) + 1 >= seen.shape[1]:
+        return 0
+    correlations = []
+    for more, further in product((-1, 0, 1), repeat=2):
+        moved, both = (shifted(each, down + more, across + further) for each in (slopes, seen))
+        norms = (slopes * both).norm() * (moved * seen).norm()
+        correlations.append(float((slopes * moved).sum() / (norms + 1e-20)))
+    return max(correlations)
+
+
 def refine_shape(scene: Scene, guess: Guess) -> Guess:
     """The best shape near this one."""
     sizes = guess.size * (1 + NUDGES)
@@ -122,6 +139,7 @@ class Place:
     area: Area
     line: tuple[float, float]
     echo: float
+    smoothness: float
 
 
 def loud_places(echoes: Echoes) -> Iterator[Place]:
@@ -143,7 +161,9 @@ def loud_places(echoes: Echoes) -> Iterator[Place]:
         line = echoes.line(strength[:, torch.tensor(cells)].mean(1))
         around = ndimage.binary_dilation(_filled(cells), np.ones((3, 3)), MARGIN)
         strength[:, torch.tensor(around)] = 0
-        yield Place(pixels(cells & (near >= CORE * loudest)), pixels(around), line, loudest)
+        core = cells & (near >= CORE * loudest)
+        smoothness = float(echoes.smoothness[lag, torch.tensor(core)].mean())
+        yield Place(pixels(core), pixels(around), line, loudest, smoothness)
 
 
 def _filled(cells: Mask) -> Mask:
