@@ -23,6 +23,8 @@ from unblur.observe.scenes import Scenes, box_of
 
 FRAME, BOX = (256, 320), (70, 38, 180, 180)
 LINE = motion_kernel(15, 30)
+#: With its centroid at the origin, as where a subject stood cannot be known.
+SHAKE = ndimage.shift(np.pad(hook(), 1), (-0.8, 0.2), order=1)
 RADIUS = np.hypot(*(np.indices(FRAME) - np.array([128, 160])[:, None, None]))
 
 
@@ -106,7 +108,7 @@ def test_a_mask_takes_a_given_kernel():
     np.testing.assert_array_equal(result.image[~mask], blurry[~mask])
 
 
-@pytest.mark.parametrize("kernel", [hook(), defocus_kernel(9)], ids=["shaken", "out of focus"])
+@pytest.mark.parametrize("kernel", [SHAKE, defocus_kernel(9)], ids=["shaken", "out of focus"])
 def test_a_subject_need_not_have_moved_in_a_line(kernel):
     blurry, sharp = composed(kernel)
     result = unblur.deblur(blurry, only=BOX, gamma=1)

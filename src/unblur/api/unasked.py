@@ -22,6 +22,7 @@ from unblur.choose.parts import (
     has_soft_ground,
     is_flowing,
     is_pattern,
+    is_round,
     is_sharp_ground,
     judge_soft_ground,
     looks_moved,
@@ -51,13 +52,13 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options) -> Blur:
     longest = finder.limit or LONGEST * min(scene.shape)
     echoes = Echoes.of(scenes.linear(finder.likely_curve), longest)
     # Discs echo too, so nothing that is fainter than one is believed.
-    lines = [*takewhile(lambda each: not each[1].is_disc, _listen(finder, echoes))]
+    lines = [*takewhile(lambda each: not is_round(*each), _listen(finder, echoes))]
     largest = LARGEST_SUBJECT * scene.luma.numel()
     subjects = [each for each in lines if each[0].area.mask.sum() < largest and looks_moved(*each)]
     ground = np.ones(scene.shape, bool)
     for place, guess in subjects:
         ground[box_of(place.area.region)] &= ~(place.area.mask & surely_moved(place, guess))
-    apart = ground.any() and not ground.all()
+    apart = 1 - LARGEST_SUBJECT < ground.mean() < 1
 
     if blur.trust.status == "deblurred":
         only_a_subjects = apart and _misfits(finder, blur, ground)
@@ -73,7 +74,7 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options) -> Blur:
             finder.add_flow(Area.of(np.ones_like(ground)), shapes, chances, depth())
             return finder.blur(asked=False)
     for place, guess in subjects:
-        if surely_moved(place, guess):
+        if apart and surely_moved(place, guess):
             finder.add_subject(place.area, guess.kernel, guess, vague=True)
         else:
             finder.leave(place.area, UNSURE_BLUR, guess.kernel)

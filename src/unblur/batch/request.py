@@ -136,7 +136,7 @@ class Request:
         False, "All inputs and pages have the same blur.", panel=MANY_PANEL, for_deblur=False
     )
     device: str = _option(
-        "auto", "auto, cpu, cuda, cuda:N or mps.", "D", EXPERT_PANEL, shapes_result=False
+        "auto", "auto, cpu, cuda or cuda:N.", "D", EXPERT_PANEL, shapes_result=False
     )
     seed: int = _option(0, "The same seed gives the same result.", "N", EXPERT_PANEL)
     steps: int | None = _option(None, "The length of the method's fit.", "N", EXPERT_PANEL)

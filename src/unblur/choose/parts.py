@@ -21,9 +21,11 @@ MOST_LINE_ERROR, MOST_ERROR = 0.32, 0.17
 FAINT_ECHO, CLEAR_ECHO, SURE_ECHO = 2.2, 2.8, 3.2
 #: Moved subjects have a `Place.smoothness` from 0.35, and sharp squares one under 0.2.
 LEAST_SMOOTHNESS, MOST_REPETITION = 0.23, 0.5
+#: An echo with this share of its strength at right angles is a ring.
+RING = 0.3
 #: A map of lines counts if they have this mean chance; a map of discs, if those that are clearly
 #: out of focus have the second.
-LEAST_FLOW, LEAST_SOFT = 0.45, 0.2
+LEAST_FLOW, LEAST_SOFT = 0.5, 0.2
 #: One disc stands for a part whose map of discs varies by up to this share of their size.
 MOST_VARIATION = 0.17
 #: With this share of its detail in focus, a picture has a sharp subject.
@@ -51,6 +53,11 @@ def misfits(guess: Guess) -> bool:
 def is_pattern(place: Place, repetition: float) -> bool:
     """Whether an echo comes from bars or squares of one width, and not from a blur."""
     return place.smoothness < LEAST_SMOOTHNESS or repetition > MOST_REPETITION
+
+
+def is_round(place: Place, guess: Guess) -> bool:
+    """Whether an echo comes from a disc, or from a grid that echoes in all directions too."""
+    return guess.is_disc and (not misfits(guess) or place.crosswise > RING * place.echo)
 
 
 def looks_moved(place: Place, guess: Guess) -> bool:

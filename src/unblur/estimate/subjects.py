@@ -140,6 +140,7 @@ class Place:
     line: tuple[float, float]
     echo: float
     smoothness: float
+    crosswise: float
 
 
 def loud_places(echoes: Echoes) -> Iterator[Place]:
@@ -163,7 +164,8 @@ def loud_places(echoes: Echoes) -> Iterator[Place]:
         strength[:, torch.tensor(around)] = 0
         core = cells & (near >= CORE * loudest)
         smoothness = float(echoes.smoothness[lag, torch.tensor(core)].mean())
-        yield Place(pixels(core), pixels(around), line, loudest, smoothness)
+        crosswise = float(heard[echoes.crosswise[lag], row, column])
+        yield Place(pixels(core), pixels(around), line, loudest, smoothness, crosswise)
 
 
 def _filled(cells: Mask) -> Mask:
