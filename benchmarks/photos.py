@@ -17,6 +17,7 @@ import unblur
 from unblur.bench.metrics import score_picture
 from unblur.blur.simulate import defocus_kernel, degrade, shake_kernel
 from unblur.files import read
+from unblur.settings import DEFAULT_METHOD
 
 #: The kernel size given in the `exact` case.
 GENEROUS = 61
@@ -78,7 +79,7 @@ def main() -> None:
     )
     parser.add_argument("photos", type=Path, nargs="+", help="sharp, 8-bit, grey or RGB")
     parser.add_argument("--only", default=",".join(CASES), help=",".join(CASES))
-    parser.add_argument("--method", default="debid")
+    parser.add_argument("--method", default=DEFAULT_METHOD)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name in options.only.split(","):

@@ -207,7 +207,7 @@ def arguments() -> argparse.Namespace:
     for name, choices in lists.items():
         split = partial(str.split, sep=",")
         parser.add_argument(f"--{name}", type=split, default=choices, help=",".join(choices))
-    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda or mps")
+    parser.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
     parser.add_argument("--threads", type=int, default=1, help="CPU threads (1)")
     parser.add_argument("--steps", type=int, default=10, help=f"for {', '.join(LONG_FITS)} (10)")
     parser.add_argument("--limit", type=float, default=600, help="seconds for one process (600)")

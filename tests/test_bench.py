@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import typer
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from typer.testing import CliRunner
 
 import unblur
@@ -106,6 +109,25 @@ def test_methods_get_their_own_settings_and_no_truth(method):
     assert method.calls[-1].kernel_size is None
     with pytest.raises(typer.BadParameter, match="no setting of fast"):
         call("-m fast --set layers=2")
+
+
+def test_methods_are_told_what_each_file_declares(method):
+    case = read_cases(Path("set"))[0]
+    chunks = PngInfo()
+    chunks.add(b"sRGB", b"\0")
+    Image.fromarray(read(case.blurry).pages[0][..., 0]).save(case.blurry, pnginfo=chunks)
+    call("-m fast --batch 3")
+    assert [each.curve for each in method.calls[0].recording] == ["srgb", None, None]
+
+
+def test_the_released_summary_is_replaced_and_its_results_are_kept_and_scored(method):
+    shutil.copytree(Path(__file__).parent / "released/set_results", "set_results")
+    (earlier,) = json.loads(Path("set_results/results.json").read_text())["runs"]
+    assert not any(reused("-m fast --quick"))
+    folder = Path(earlier["folder"])
+    again = score_folder(read_cases(Path("set"), quick=True), folder / "images", folder / "kernels")
+    for figure in ("psnr", "mnc"):
+        assert [c[figure] for c in again] == pytest.approx([c[figure] for c in earlier["cases"]])
 
 
 def test_each_case_has_its_own_checkpoint(method):

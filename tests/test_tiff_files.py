@@ -1,6 +1,9 @@
 """A TIFF comes back whole, however it was stored."""
 
 import struct
+import time
+import timeit
+from functools import partial
 
 import numpy as np
 import pytest
@@ -186,3 +189,11 @@ def test_a_damaged_description_does_not_cost_the_pixels(tmp_path, description):
     output, lost = rewrite(tmp_path / "in.tif", "out.tif")
     assert np.array_equal(tifffile.imread(output), ramp())
     assert lost == ["its damaged description is dropped"]
+
+
+def test_writing_time_grows_in_step_with_the_pages(tmp_path):
+    def seconds(count, repeats):
+        write = partial(files.write, tmp_path / "out.tif", [noise(1, "u2", (8, 8))] * count)
+        return min(timeit.repeat(write, timer=time.process_time, number=1, repeat=repeats))
+
+    assert seconds(3000, repeats=2) < 15 * seconds(300, repeats=3)

@@ -21,7 +21,7 @@ from unblur.bench.worker import MeteredProcess, Usage
 from unblur.devices import resolve_device
 from unblur.disk import WriteGuard, atomic, checksum, guarded, together
 from unblur.errors import InputError
-from unblur.files import read_kernel, write, write_kernel
+from unblur.files import read, read_kernel, write, write_kernel
 from unblur.files.formats import FORMATS
 from unblur.files.picture import Pixels
 from unblur.progress import Progress
@@ -136,7 +136,9 @@ class TrialRun:
 
     def _keywords(self, batch: Sequence[Case], inputs: str, truth: Pixels | None) -> Record:
         trial = self.trial
-        common = {"gamma": trial.gamma, "device": trial.device, "channel_axis": -1, "alpha": False}
+        common: Record = {"gamma": trial.gamma, "device": trial.device}
+        common |= {"channel_axis": -1, "alpha": False}
+        common["recording"] = [read(case.blurry).recording for case in batch]
         if trial.method == TRUE_KERNEL:
             if truth is None:
                 raise InputError("The case lists no kernel.")
@@ -173,6 +175,7 @@ class TrialRun:
                 channel_axis=-1,
                 device=self.trial.device,
                 alpha=False,
+                recording=read(case.blurry).recording,
             ).image
         star = score_picture(restored, sharp, border=case.border)
         files["restored"] = f"restored/{_lossless(case.name, restored)}"

@@ -19,7 +19,7 @@ from unblur.files import fits_header
 from unblur.files.formats import GZIP
 from unblur.files.missing import off_marker
 from unblur.files.mosaic import split_sites
-from unblur.files.picture import Metadata, Picture, Pixels, Place, check_size, grid
+from unblur.files.picture import Metadata, PagePlace, Picture, Pixels, check_size, grid
 from unblur.recording import Recording
 
 #: Cards that new pixels make false.
@@ -36,7 +36,7 @@ def decode(path: Path, max_pixels: int) -> Picture:
     packed = data.startswith(GZIP)
     data = gzip.decompress(data) if packed else data
     pages: list[Pixels] = []
-    places: list[Place] = []
+    places: list[PagePlace] = []
     with _opened(io.BytesIO(data)) as file:
         # Trailing padding is often left out, so only the data itself has to be there.
         last = file[-1]
@@ -51,7 +51,7 @@ def decode(path: Path, max_pixels: int) -> Picture:
             planes = _physical(hdu)[..., ::-1, :]  # rows run bottom to top
             if fits_header.is_colour(hdu):
                 pages.append(np.moveaxis(planes, 0, -1))
-                places.append(Place(number))
+                places.append(PagePlace(number))
             else:
                 pages += list(planes.reshape(-1, *planes.shape[-2:], 1))
                 places += grid(fits_header.axes(hdu), number)

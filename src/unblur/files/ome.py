@@ -8,7 +8,7 @@ from xml.dom.minidom import Document, Element
 from xml.parsers.expat import ExpatError
 
 from unblur.files import units
-from unblur.files.picture import Picture, Place
+from unblur.files.picture import PagePlace, Picture
 
 AXES = {"T": "time", "C": "channel", "Z": "z"}
 #: The dtypes that OME has other names for.
@@ -39,7 +39,7 @@ def described(picture: Picture, document: Document, name: str) -> tuple[Picture,
     links = list(root.getElementsByTagNameNS("*", "UUID"))
     alone = len({link.getAttribute("FileName") for link in links}) == 1
     own = root.getAttribute("UUID")
-    places: dict[int, Place] = {}
+    places: dict[int, PagePlace] = {}
     parted = not images  # the XML itself is in a companion file
 
     def is_here(link: Element) -> bool:
@@ -70,7 +70,9 @@ def described(picture: Picture, document: Document, name: str) -> tuple[Picture,
     loss = "it is one file of an OME set, and the result describes only this file's pages"
     picture = replace(
         picture,
-        places=tuple(places.get(n, Place(len(images) + n)) for n in range(count)) if places else (),
+        places=tuple(places.get(n, PagePlace(len(images) + n)) for n in range(count))
+        if places
+        else (),
         recording=replace(picture.recording, voxel=units.voxel(*size)),
         dropped=picture.dropped + (loss,) * parted,
         copyable=not parted and all(link.getAttribute("FileName") == "" for link in links),
@@ -95,7 +97,7 @@ def updated(document: Document, picture: Picture) -> bytes:
 
 def _planes(
     pixels: Element, blocks: Sequence[Element], image: int, pages: int
-) -> Iterator[tuple[int, Place]]:
+) -> Iterator[tuple[int, PagePlace]]:
     """The number and place of each page that these TiffData elements list."""
     sizes = {letter: _number(pixels, f"Size{letter}", 1) for letter in AXES}
     sizes["C"] = max(1, sizes["C"] // _samples(pixels))
@@ -110,10 +112,10 @@ def _planes(
             rest, place = first + step, {}
             for letter in reversed(order):
                 rest, place[AXES[letter]] = divmod(rest, sizes[letter])
-            yield start + step, Place(image, **place)
+            yield start + step, PagePlace(image, **place)
 
 
-def _keep_only(pixels: Element, planes: dict[int, Place]) -> dict[int, Place]:
+def _keep_only(pixels: Element, planes: dict[int, PagePlace]) -> dict[int, PagePlace]:
     """Shrink an image to some of its planes, and return their new places."""
     ranks = {
         letter: {old: new for new, old in enumerate(sorted(_along(axis, planes)))}
@@ -136,7 +138,7 @@ def _keep_only(pixels: Element, planes: dict[int, Place]) -> dict[int, Place]:
         assert block is not None
         _set(block, IFD=page, PlaneCount=1, **{f"First{key}": at for key, at in new.items()})
         pixels.insertBefore(block, blocks[0])
-        moved[page] = Place(place.image, **{AXES[key]: at for key, at in new.items()})
+        moved[page] = PagePlace(place.image, **{AXES[key]: at for key, at in new.items()})
     for block in blocks:
         _remove(block)
     return moved
@@ -154,7 +156,7 @@ def _add_description(document: Document, image: Element, lines: Sequence[str]) -
     description.appendChild(document.createTextNode(text))
 
 
-def _along(axis: str, planes: dict[int, Place]) -> set[int]:
+def _along(axis: str, planes: dict[int, PagePlace]) -> set[int]:
     return {getattr(place, axis) for place in planes.values()}
 
 

@@ -20,7 +20,7 @@ MAX_PIXELS = 500_000_000
 _PIXEL_CHANNELS = 4
 
 
-class Place(NamedTuple):
+class PagePlace(NamedTuple):
     """Where a page lies: in which of the file's images, and how far along each axis."""
 
     image: int = 0
@@ -115,30 +115,30 @@ class Picture:
     metadata: Metadata = field(default_factory=Metadata)
     dropped: tuple[str, ...] = ()
     recording: Recording = field(default_factory=Recording)
-    places: tuple[Place, ...] = ()
+    places: tuple[PagePlace, ...] = ()
     mosaic: BayerPattern | None = None
     copyable: bool = True
 
     @property
-    def arrangement(self) -> tuple[Place, ...]:
+    def arrangement(self) -> tuple[PagePlace, ...]:
         """`places`, or else each page's place on one unknown axis."""
         return self.places or grid([("unknown", len(self.pages))])
 
     @property
     def axes(self) -> tuple[str, ...]:
         """Along which of "image", "time", "channel", "unknown" and "z" the pages differ."""
-        columns = zip(Place._fields, zip(*self.arrangement, strict=True), strict=False)
+        columns = zip(PagePlace._fields, zip(*self.arrangement, strict=True), strict=False)
         return tuple(axis for axis, column in columns if len(set(column)) > 1)
 
 
-def grid(axes: Sequence[tuple[str, int]], image: int = 0) -> tuple[Place, ...]:
+def grid(axes: Sequence[tuple[str, int]], image: int = 0) -> tuple[PagePlace, ...]:
     """The places of pages that fill these named axes, of which the last runs fastest."""
     places = []
     for indices in product(*(range(size) for _, size in axes)):
         place = {"image": image}
         for (axis, size), index in zip(axes, indices, strict=True):
             place[axis] = place.get(axis, 0) * size + index  # axes of one kind count as one
-        places.append(Place(**place))
+        places.append(PagePlace(**place))
     return tuple(places)
 
 

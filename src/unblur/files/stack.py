@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from unblur.files.picture import Picture, Pixels, Place
+from unblur.files.picture import PagePlace, Picture, Pixels
 
 #: Pages that do not say what they are count as a z-stack if there are this many, and each differs
 #: from the next by under this share of what it does from the one this many further on.
@@ -42,7 +42,7 @@ def z_stacks(picture: Picture) -> list[ZStack]:
     """
     places = picture.arrangement
     deep = {place.image for place in places if place.z}
-    groups: defaultdict[tuple[Place, tuple[int, ...], str], list[int]] = defaultdict(list)
+    groups: defaultdict[tuple[PagePlace, tuple[int, ...], str], list[int]] = defaultdict(list)
     for index in sorted(range(len(places)), key=places.__getitem__):
         place, page = places[index], picture.pages[index]
         origin = place._replace(z=0, unknown=place.unknown if place.image in deep else 0)
