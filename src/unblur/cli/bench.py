@@ -63,7 +63,7 @@ def bench(
         typer.Option("--set", metavar="NAME=VALUE", help="A setting, for methods that have it."),
     ] = None,
     gamma: Annotated[str, typer.Option(metavar="auto|G", help="As for unblur itself.")] = "auto",
-    device: Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps")] = "auto",
+    device: Annotated[str, typer.Option(metavar="auto|cpu|cuda")] = "auto",
     seed: Annotated[int, typer.Option(min=0)] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
 ) -> None:

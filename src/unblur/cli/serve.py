@@ -19,7 +19,7 @@ def serve(
         int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")
     ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
     max_megapixels: Annotated[
         int, typer.Option(min=1, help="Refuse a larger picture.")
     ] = MAX_PIXELS // 10**6,
