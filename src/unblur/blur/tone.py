@@ -144,7 +144,16 @@ def _power(values: Tensor, exponent: float) -> Tensor:
 
 def _interpolate(values: Tensor, known: NDArray[np.float64], wanted: NDArray[np.float64]) -> Tensor:
     """Piecewise linear, going straight on past both ends."""
-    slopes = np.diff(wanted) / np.diff(known)
-    starts, ends, slope = (values.new_tensor(each) for each in (known, wanted, slopes))
-    piece = torch.bucketize(values.contiguous(), starts[1:-1])
-    return torch.addcmul(ends[piece], values - starts[piece], slope[piece])
+    steps = np.diff(known)
+    slopes = np.diff(wanted) / steps
+    offset, slope = (
+        values.new_tensor(each) for each in (wanted[:-1] - slopes * known[:-1], slopes)
+    )
+    flat = values.flatten()
+    if np.allclose(steps, steps[0]):  # many times faster than a search
+        piece = (flat - known[0]).div_(steps[0]).clamp_(0, len(steps) - 1).int()
+    else:
+        piece = torch.bucketize(flat, values.new_tensor(known[1:-1]), out_int32=True)
+    return (
+        offset.index_select(0, piece).addcmul_(flat, slope.index_select(0, piece)).view_as(values)
+    )

@@ -39,9 +39,12 @@ ODDNESS = 0.01
 #: above the usual. Clipped lights ripple under a right kernel too, but that shows in its phase.
 PEAK, ERROR, RIPPLES = 0.1, 0.3, 0.15
 USUAL_ERROR, USUAL_RIPPLES, RIPPLES_PER_PHASE = 0.27, 0.25, 4
-#: A free kernel's prices: on each pixel across, on varying, on more unevenness, on its unlikeness
-#: to its reflection, and on its share that does not hang together.
-EXTENT, VARYING, UNEVENNESS, ASYMMETRY, SCATTER = 0.0002, 0.01, 1.2, 0.04, 0.06
+#: A free kernel's prices: on each pixel across, on varying, on more unevenness, and on its
+#: unlikeness to its reflection.
+EXTENT, VARYING, UNEVENNESS, ASYMMETRY = 0.0002, 0.01, 1.2, 0.04
+#: No lens or shake leaves a kernel in pieces, but a page's letters do. Its credit rises from none
+#: to all between these shares of it that hang together.
+SCATTERED, COHERENT = 0.3, 0.85
 #: A longer blur is judged in a smaller picture, where it is at most this many pixels across.
 LONGEST = 64
 #: The canvas that kernels are laid on there.
@@ -60,6 +63,7 @@ class Fits:
     ----------
     spectrum, oddness, error
         Those of the kernel's `Fit`, by Whittle's likelihood. The first two are less no blur's.
+        In a smaller picture there is less to explain, so `spectrum` counts for that much less.
     phase, ripples
         The `clutter` that it leaves: less than its reflection, which has the same spectrum, and
         more than no blur.
@@ -104,7 +108,7 @@ class Evidence:
             kernels = torch.stack([shrunk(blur.kernel_in(box)), *middle] if blur.varies else middle)
             fit, dot, own = spectrum.fit(kernels), spectrum.unblurred, kernels[0]
             straight, turned = clutter(level, torch.stack([own, own.flip(PLANE)]))
-            cost, oddness = fit.cost - dot.cost, fit.oddness - dot.oddness
+            cost, oddness = (fit.cost - dot.cost) * zoom, fit.oddness - dot.oddness
             edges = turned - straight, straight - plain
             rest = cost[-1] - cost[0], own.max() * zoom**2
             terms.append(torch.stack([cost[0], oddness[0], fit.error[0], *edges, *rest]))
@@ -127,18 +131,20 @@ def score(blur: Blur, fits: Fits, free: bool) -> float:
     spectrum, phase = fits.mean(fits.spectrum), fits.mean(fits.phase)
     doubtful = fits.spectrum.clamp_min(BEYOND_DOUBT)
     unevenness = fits.mean((doubtful - fits.mean(doubtful)).clamp_min(0).square()) ** 0.5
-    total = spectrum + unevenness - min(PHASE * phase, MOST_PHASE * max(-spectrum, 0))
-    total += PEAK * fits.mean(fits.peak) + ERROR * max(fits.mean(fits.error) - USUAL_ERROR, 0)
-    total += RIPPLES * max(fits.mean(fits.ripples) - RIPPLES_PER_PHASE * phase - USUAL_RIPPLES, 0)
+    credit = min(PHASE * phase, MOST_PHASE * max(-spectrum, 0)) - spectrum
     if not free or spectrum < BEYOND_DOUBT:
-        total += ODDNESS * fits.mean(fits.oddness)
+        credit -= ODDNESS * fits.mean(fits.oddness)
+    price = unevenness + PEAK * fits.mean(fits.peak)
+    price += ERROR * max(fits.mean(fits.error) - USUAL_ERROR, 0)
+    price += RIPPLES * max(fits.mean(fits.ripples) - RIPPLES_PER_PHASE * phase - USUAL_RIPPLES, 0)
     if not free:
-        return total
+        return price - credit
     kernel = squared(torch.tensor(blur.kernel))
-    total += EXTENT * _across(blur) + VARYING * blur.varies + UNEVENNESS * unevenness
-    total += ASYMMETRY * (1 - overlap(kernel, kernel.flip(PLANE))[0])
-    total += SCATTER * (1 - float(core_share(kernel, FAINT_PATH)))
-    return total - ROLL * max(fits.mean(fits.roll), 0)
+    price += EXTENT * _across(blur) + VARYING * blur.varies + UNEVENNESS * unevenness
+    price += ASYMMETRY * (1 - overlap(kernel, kernel.flip(PLANE))[0])
+    belief = np.interp(float(core_share(kernel, FAINT_PATH)), (SCATTERED, COHERENT), (0, 1))
+    credit += ROLL * max(fits.mean(fits.roll), 0)
+    return price - min(credit, float(belief) * credit)
 
 
 def _cell_side(blur: Blur, across: float) -> int:

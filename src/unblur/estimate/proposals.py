@@ -85,11 +85,9 @@ def _add_rivals(found: "Proposals", effort: SearchEffort, report: Reporter) -> N
     unfocused = disc is found.best and disc.score < CONVINCING
     if steady or unfocused:
         kernel = found.add_kernel(effort, report.part(0, 0.5))
-        if kernel.score < CONVINCING and (kernel.error < LOOSE or not found.may_vary):
+        close = kernel.error < LOOSE or not found.may_vary
+        if unfocused or (close and kernel.score < CONVINCING):
             return
-        if unfocused and not found.best.free:
-            return
-        steady = True
     camera = report.part(0.5 * steady, 0.5 + 0.5 * steady, "Following the camera's motion")
     if min(found.scene.shape) >= SPECTRAL_SIDE:
         _follow_camera(found, camera)
