@@ -45,6 +45,9 @@ EXTENT, VARYING, UNEVENNESS, ASYMMETRY = 0.0002, 0.01, 1.2, 0.04
 #: No lens or shake leaves a kernel in pieces, but a page's letters do. Its credit rises from none
 #: to all between these shares of it that hang together.
 SCATTERED, COHERENT = 0.3, 0.85
+#: A long blur makes a spectrum odd, by this much for each pixel over a short one's. A kernel that
+#: ends less oddness, such as one that copies a line of print, has that much less credit.
+BEND, SHORT = 0.005, 40
 #: A longer blur is judged in a smaller picture, where it is at most this many pixels across.
 LONGEST = 64
 #: The canvas that kernels are laid on there.
@@ -143,6 +146,8 @@ def score(blur: Blur, fits: Fits, free: bool) -> float:
     price += EXTENT * _across(blur) + VARYING * blur.varies + UNEVENNESS * unevenness
     price += ASYMMETRY * (1 - overlap(kernel, kernel.flip(PLANE))[0])
     belief = np.interp(float(core_share(kernel, FAINT_PATH)), (SCATTERED, COHERENT), (0, 1))
+    if (bend := BEND * (_across(blur) - SHORT)) > 0:
+        belief *= np.clip(-fits.mean(fits.oddness) / bend, 0, 1)
     credit += ROLL * max(fits.mean(fits.roll), 0)
     return price - min(credit, float(belief) * credit)
 
