@@ -21,7 +21,7 @@ from unblur.choose.coverage import MISFIT
 from unblur.choose.verdict import choose, outcome
 from unblur.devices import resolve_device
 from unblur.errors import InputError
-from unblur.estimate.proposals import propose
+from unblur.estimate.proposals import CLEAR, propose
 from unblur.estimate.tone import fit_curve, fixed_curve
 from unblur.observe.observation import Observation
 from unblur.observe.scenes import Scenes
@@ -118,7 +118,8 @@ def _estimate_and_choose(
     else:
         candidates = propose(scenes, curve, options.kernel_size, method.search, report)
         blur, hypotheses = choose(scenes, candidates)
-        blur = reconsider(scenes, blur, options) if candidates else blur
+        if candidates and hypotheses[0].score > CLEAR:
+            blur = reconsider(scenes, blur, options)
     return Choice(confine(first, blur, options) if options.marks else blur, hypotheses)
 
 

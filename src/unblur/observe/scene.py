@@ -49,7 +49,7 @@ class Scene:
         compression = observation.compression
         luma = torch.zeros_like(planes[0])
         for plane in planes:
-            for band, total in zip(plane.split(8 * BAND), luma.split(8 * BAND), strict=True):
+            for band, total in zip(plane.split(BAND), luma.split(BAND), strict=True):
                 # Copies in other units differ in the last bits, which searches amplify.
                 snapped = (band * LEVELS).round_().div_(LEVELS) if compression.step else band
                 total.add_(convert(snapped) if convert else snapped, alpha=1 / len(planes))

@@ -1,8 +1,10 @@
 """The part of one or more pictures that their blur is measured on, under any tone curve."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+
+from torch import Tensor
 
 from unblur.blur.convolution import Box, Shape
 from unblur.blur.tone import LINEAR, Tone, ToneCurve
@@ -67,7 +69,9 @@ class Scenes:
 
     def cropped(self, box: Box) -> "Scenes":
         """Of a part, so that a large frame need not be converted whole. A sheet stays as it is."""
-        return self if self.pictures > 1 else Scenes([self.observations[0].cropped(box)])
+        if self.pictures > 1 or self.stored.cropped(box).shape == self.stored.shape:
+            return self
+        return Scenes([self.observations[0].cropped(box)])
 
     def tone(self, curve: ToneCurve) -> Tone:
         """That curve on the scenes' scale."""
@@ -77,17 +81,20 @@ class Scenes:
         """In light."""
         if curve == LINEAR:
             return self.stored
-        if curve not in self._linear:  # only the last is kept, as a large frame's takes much room
-            pairs = ((each, replace(each.tone, curve=curve)) for each in self.observations)
-            self._linear = {curve: _joined([Scene.of(each, tone.linear) for each, tone in pairs])}
+        if curve not in self._linear:
+            self._linear.clear()  # a large frame's takes much room
+            self._linear[curve] = self._converted(curve, Tone.linear)
         return self._linear[curve]
 
     def perceived(self, curve: ToneCurve) -> Scene:
         """In the values that a power law would have stored."""
-        if not curve.table:
-            return self.stored
-        pairs = ((each, replace(each.tone, curve=curve)) for each in self.observations)
-        return _joined([Scene.of(each, tone.perceived) for each, tone in pairs])
+        return self._converted(curve, Tone.perceived) if curve.table else self.stored
+
+    def _converted(self, curve: ToneCurve, convert: Callable[[Tone, Tensor], Tensor]) -> Scene:
+        tones = (replace(each.tone, curve=curve) for each in self.observations)
+        pairs = zip(self.observations, tones, strict=True)
+        scene = _joined([Scene.of(each, partial(convert, tone)) for each, tone in pairs])
+        return replace(scene, observed=self.stored.observed, clipped=self.stored.clipped)
 
 
 def lack_of_evidence(scene: Scene) -> tuple[str, str] | None:

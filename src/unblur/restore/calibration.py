@@ -21,6 +21,8 @@ ESTIMATE_ERROR = 0.15
 CLOSE_FIT, LOOSE_FIT, MOST_EDGE_ERROR = 0.025, 0.09, 0.03
 #: Of a loose fit, the misfit that counts everywhere is at most this, over the usual gradient.
 MOST_MISFIT = 0.28
+#: Of a larger frame, the best part of this size is enough.
+MOST_PIXELS = 3e6
 #: Pixels over which the usual gradient is averaged.
 REACH = 24
 
@@ -55,7 +57,7 @@ class Calibration:
 
 def calibrate(scenes: Scenes, blur: Blur) -> Calibration:
     """From one picture's noise, and from how well the blur fits its spectrum in linear light."""
-    curve = blur.curve or LINEAR
+    curve, scenes = blur.curve or LINEAR, scenes.cropped(scenes.detail.best(MOST_PIXELS))
     perceived = scenes.perceived(curve)
     kernel = trimmed(perceived.luma.new_tensor(blur.kernel))
     if blur.varies:  # no tile's kernel fits all of that tile
