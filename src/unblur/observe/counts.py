@@ -14,15 +14,19 @@ ORDER, ORDER_GAIN = 4, 4900
 MEDIAN_SQUARE = 0.455
 #: The relative error of a median of n such squares, which overlap, is this over the root of n.
 MEDIAN_ERROR = 5.0
-#: Fewer differences than this tell nothing, and more than the second figure add nothing.
-LEAST_SAMPLES, MOST_SAMPLES = 60, 300_000
+#: Fewer differences than this tell nothing.
+LEAST_SAMPLES = 60
+#: More differences than this add nothing.
+MOST_SAMPLES = 300_000
 #: The sky is this share of them, or else this many, so that it is of about one brightness.
 DARK_SHARE, DARK_SAMPLES = 0.1, 5000
 #: Stacking and drizzling spread noise over neighbours, so it shows in full only once binned.
 BINNINGS = 1, 2, 4, 8
 #: Binning twice as much multiplies white noise's reading by 1, and blurred detail's by 8 or more.
-#: Under the first figure all the noise has shown, and over the second detail has taken over.
-LEVEL_GROWTH, DETAIL_GROWTH = 1.5, 5.0
+#: Under this growth, all the noise has shown.
+LEVEL_GROWTH = 1.5
+#: Over this growth, detail has taken over.
+DETAIL_GROWTH = 5.0
 #: Once binned, stars themselves are rough, and pass for a huge gain. But a picture whose noise
 #: was spread has at least this many photons' worth of it on its sky.
 LEAST_PHOTONS = 16

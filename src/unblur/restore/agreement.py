@@ -11,8 +11,10 @@ from unblur.restore.data import Data
 
 CELL = 8  # pixels a side
 #: The detail that the kernel should have removed, as a share of what a sharp picture has there.
-#: Up to the first figure the kernel fits; from the second, the picture is left as it was.
-FITS, CONTRADICTS = 0.35, 0.6
+#: Up to this share, the kernel fits.
+FITS = 0.35
+#: From this share, the picture is left as it was.
+CONTRADICTS = 0.6
 #: The share counts for more where restoring multiplies the total variation by more than this.
 USUAL_GROWTH = 2
 #: Narrower bands round the kernel's zeros would say little about where in the frame they come from.
