@@ -16,8 +16,9 @@ from unblur.blur.tiles import overlap_for
 #: Voxels a side. Light that goes further is so flat that it counts as background.
 LARGEST_SIDE = 129
 #: A core up to this many voxels from the middle of an even side missed it by sampling alone.
-#: Under the second figure, moving it would change nothing that matters.
-MOST_MISS, LEAST_MISS = 1.0, 0.02
+MOST_MISS = 1.0
+#: Under this many voxels, moving it would change nothing that matters.
+LEAST_MISS = 0.02
 #: Most of a PSF's extent is faint haze, so blocks overlap as if it were this share of it.
 CORE_SHARE = 0.3
 #: The voxels of a block with its margins. The solver needs about 75 bytes for each.

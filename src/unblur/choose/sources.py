@@ -14,9 +14,10 @@ from unblur.observe.points import dark_reach, detail_skewness, is_point_field
 #: Pixels a side of the middle part that decides.
 WINDOW = 1500
 #: The skewness of detail is 0 to 1.7 in photographs, which the photo prior restores better, and
-#: 2.3 or more in nebulae, galaxies and spotted cells. Where a file does not declare counts, it
-#: must be over the second figure, which takes stars.
-EMITTED, STARRY = 2.0, 4.0
+#: 2.3 or more in nebulae, galaxies and spotted cells.
+EMITTED = 2.0
+#: Where a file does not declare counts, the skewness must be over this, which takes stars.
+STARRY = 4.0
 #: Detail is read in blocks of this share of the kernel's width, and of this side if it is unknown.
 BLOCK_SHARE, USUAL_BLOCK = 0.3, 2
 #: Sources are points if this many of one shape hold this share of the light of all the peaks.

@@ -8,8 +8,10 @@ from unblur.blur.filters import bin_blocks
 from unblur.observe.noise import LEAST_NOISE, Noise
 
 #: Noise is read from differences of this order along both axes, which pass almost no blurred
-#: detail. They multiply its variance by the second figure, which is (8 choose 4) squared.
-ORDER, ORDER_GAIN = 4, 4900
+#: detail.
+ORDER = 4
+#: They multiply its variance by (8 choose 4) squared.
+ORDER_GAIN = 4900
 #: The median of a squared standard normal variable.
 MEDIAN_SQUARE = 0.455
 #: The relative error of a median of n such squares, which overlap, is this over the root of n.

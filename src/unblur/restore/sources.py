@@ -55,9 +55,10 @@ LEAST_WEIGHT = 1e-7
 DARK_SHARE, DARK_SAMPLES = 0.01, 50_000
 #: The floor lies under it by this many times the haze there, since some comes from outside.
 HAZE_GAIN = 2.0
-#: A volume's first guess leaves out what the blur passes with under this share of its mean power,
-#: and more by the second figure times the noise's share of the variance.
-DAMPING, NOISE_DAMPING = 0.5, 50.0
+#: A volume's first guess leaves out what the blur passes with under this share of its mean power.
+DAMPING = 0.5
+#: The damping grows by this times the noise's share of the variance.
+NOISE_DAMPING = 50.0
 #: That guess keeps this share of the blurry light everywhere, as a height of 0 could never grow.
 LEAST_KEPT = 0.2
 
