@@ -10,6 +10,7 @@ from torch import Tensor
 
 from unblur.api.options import Options
 from unblur.api.parts import PartFinder
+from unblur.blur.convolution import middle
 from unblur.blur.kernels import trimmed
 from unblur.blur.model import Blur
 from unblur.blur.pieces import Mask, bounds
@@ -40,6 +41,8 @@ from unblur.observe.scenes import Scenes, box_of, lack_of_evidence
 MOST_PLACES, LARGEST_SUBJECT = 4, 0.75
 #: A part's blur is looked for up to this share of the frame's shorter side.
 LONGEST = 1 / 5
+#: The most pixels a side that a guess at an area's blur is tested on.
+SAMPLE_SIDE = 1500
 
 
 def reconsider(scenes: Scenes, blur: Blur, options: Options) -> Blur:
@@ -85,16 +88,22 @@ def _listen(finder: PartFinder, echoes: Echoes) -> Iterator[tuple[Place, Guess]]
     """The places with an echo, the loudest first, each with the shape that made it."""
     audible = takewhile(lambda place: place.echo > FAINT_ECHO, loud_places(echoes))
     for place in islice(audible, MOST_PLACES):
-        scene = finder.scenes(place.core).linear(finder.likely_curve)
+        scene = _sample(finder, place.core).linear(finder.likely_curve)
         if not is_pattern(place, repetition(scene, place.line)):
             yield place, line_or_disc(scene, place.line)
+
+
+def _sample(finder: PartFinder, area: Area) -> Scenes:
+    """Of a large area, its middle is enough."""
+    part = area.alone(finder.observation)
+    return Scenes([part.cropped(middle(part.shape, SAMPLE_SIDE))])
 
 
 def _misfits(finder: PartFinder, blur: Blur, mask: Mask) -> bool:
     """Whether the frame's one kernel is not the blur of these pixels."""
     if blur.varies:
         return False
-    scene = finder.scenes(Area.of(mask)).linear(blur.curve or LINEAR)
+    scene = _sample(finder, Area.of(mask)).linear(blur.curve or LINEAR)
     return misfits(best_guess(scene, [trimmed(scene.luma.new_tensor(blur.kernel))]))
 
 

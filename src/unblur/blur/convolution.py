@@ -18,6 +18,11 @@ def within(values: Tensor, box: Box) -> Tensor:
     return values[(slice(None),) * (values.ndim - len(box)) + box]
 
 
+def middle(shape: Shape, side: int) -> Box:
+    """The box of at most this side in the middle of a picture."""
+    return tuple(slice(max(n - side, 0) // 2, min((n + side) // 2, n)) for n in shape)
+
+
 def plane_shape(planes: Tensor) -> tuple[int, int]:
     """Height and width: the last two axes."""
     return planes.shape[-2], planes.shape[-1]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from unblur.blur.convolution import middle
 from unblur.blur.model import Trust
 from unblur.estimate.stars import Measured, measure_psf
 from unblur.observe.counts import measure_counts
@@ -35,8 +36,7 @@ def holds_sources(observation: Observation, kernel: Tensor | None = None) -> boo
     """Whether it gets the prior for counted light. `kernel` sets the scale of its detail."""
     if len(observation.shape) == 3:
         return True
-    middle = tuple(slice(max(n - WINDOW, 0) // 2, (n + WINDOW) // 2) for n in observation.shape)
-    part, recording = observation.cropped(middle), observation.recording
+    part, recording = observation.cropped(middle(observation.shape, WINDOW)), observation.recording
     grey, seen, clipped = part.values.mean(0), part.observed[0], part.clipped.any(0)
     side = USUAL_BLOCK if kernel is None else round(BLOCK_SHARE / float(kernel.norm()))
     skewness = detail_skewness(grey, seen, max(side, 1))

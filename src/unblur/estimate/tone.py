@@ -2,7 +2,7 @@
 
 A blur leaves zeros in the spectrum of the light, and under any other curve the picture's own
 harmonics fill them (Tai and others, 2013, on why the curve matters). So of a few curves, the one is
-taken under which the kernel explains the spectrum best.
+taken under which the kernel explains most of the spectrum, with least error.
 """
 
 import numpy as np
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from unblur.blur.kernels import trimmed
 from unblur.blur.tone import CAMERA, DISPLAY, LINEAR, Tone, ToneCurve
 from unblur.observe.observation import Observation
-from unblur.observe.scenes import Scenes
+from unblur.observe.scenes import Scenes, lack_of_evidence
 from unblur.observe.spectrum import Spectrum
 from unblur.recording import Recording
 
-#: To overrule the curve that a file suggests, or else a straight one, takes this times its lead.
+#: To overrule the curve that a file suggests, or else a straight one, takes this times its merit.
 EXPECTATION = 1.1
+#: A smaller lead in `Fit.cost` says nothing, and a smaller `Fit.error` no more than this one.
+LEAST_LEAD, LEAST_ERROR = 0.01, 0.02
 #: On a pedestal this many times the data's range, any curve is too straight to matter.
 HIGH_PEDESTAL = 3
 
@@ -50,11 +52,15 @@ def fit_curve(scenes: Scenes, kernel: NDArray[np.float32]) -> ToneCurve:
         return LINEAR
     compact = trimmed(scenes.stored.luma.new_tensor(kernel))
     part = scenes.cropped(scenes.detail.window(max(compact.shape)))
+    if lack_of_evidence(part.stored):
+        return expected_curve(first) or LINEAR
 
-    def cost(curve: ToneCurve) -> float:
+    def merit(curve: ToneCurve) -> float:
         spectrum = Spectrum(part.linear(curve), compact.shape)
-        lead = float(spectrum.fit(compact[None]).cost - spectrum.unblurred.cost)
-        return min(lead, -1e-4) * (EXPECTATION if curve == (expected_curve(first) or LINEAR) else 1)
+        fit = spectrum.fit(compact[None])
+        lead = float(spectrum.unblurred.cost - fit.cost)
+        own = lead / (float(fit.error) + LEAST_ERROR) ** 0.5 if lead > LEAST_LEAD else 0
+        return own * EXPECTATION + 1e-9 if curve == (expected_curve(first) or LINEAR) else own
 
     encoded = ToneCurve.of(first.recording.curve) if first.recording.curve else DISPLAY
-    return min((LINEAR, encoded, CAMERA), key=cost)
+    return max((LINEAR, encoded, CAMERA), key=merit)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from unblur.blur.convolution import middle, within
 from unblur.observe.noise import NOISE_QUANTILE, block_roughness
 
 #: Data with few distinct values lie on a grid of this many levels, to within their last bits.
@@ -59,10 +60,9 @@ def measure_compression(values: Tensor) -> Compression:
     step = float(levels.diff().min()) / LEVELS if len(levels) > 1 else 0
     if step <= 2 / LEVELS:
         return Compression()
-    top, left = (max(side - WINDOW, 0) // 2 for side in (height, width))
-    middle = values[:, top : top + WINDOW, left : left + WINDOW]
-    coarse = len(values) == 3 and _has_coarse_colour(middle, Compression(step).rounding_noise)
-    return Compression(step, coarse, _is_blocky(middle.mean(0), step))
+    part = within(values, middle(values.shape[1:], WINDOW))
+    coarse = len(values) == 3 and _has_coarse_colour(part, Compression(step).rounding_noise)
+    return Compression(step, coarse, _is_blocky(part.mean(0), step))
 
 
 def _has_coarse_colour(planes: Tensor, rounding: float) -> bool:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from unblur.blur.convolution import middle
 from unblur.observe.scene import Scene
 
 #: Halving a sharp photo raises its gradients' energy by less than this, in every direction. So does
@@ -16,9 +17,7 @@ WINDOW = 2000
 
 def is_crisp(scene: Scene) -> bool:
     """Whether its finest detail is as strong as its coarser."""
-    part = scene.cropped(
-        tuple(slice(max(n - WINDOW, 0) // 2, (n + WINDOW) // 2) for n in scene.shape)
-    )
+    part = scene.cropped(middle(scene.shape, WINDOW))
     whole, half, quarter = (_energies(part.zoomed(zoom)) for zoom in (1, 0.5, 0.25))
     return bool(((half < FIRST_GROWTH * whole) & (quarter < SECOND_GROWTH * half)).all())
 
