@@ -2,23 +2,30 @@
 
 A blur leaves zeros in the spectrum of the light, and under any other curve the picture's own
 harmonics fill them (Tai and others, 2013, on why the curve matters). So of a few curves, the one is
-taken under which the kernel explains most of the spectrum, with least error.
+taken under which the kernel explains the spectrum best.
 """
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from unblur.blur.kernels import trimmed
 from unblur.blur.tone import CAMERA, DISPLAY, LINEAR, Tone, ToneCurve
+from unblur.observe.mosaic import Mosaic
 from unblur.observe.observation import Observation
 from unblur.observe.scenes import Scenes, lack_of_evidence
 from unblur.observe.spectrum import Spectrum
 from unblur.recording import Recording
 
-#: To overrule the curve that a file suggests, or else a straight one, takes this times its merit.
+#: To overrule the curve that a file suggests, or else a straight one, takes this times its lead.
 EXPECTATION = 1.1
-#: A smaller lead in `Fit.cost` says nothing, and a smaller `Fit.error` no more than this one.
-LEAST_LEAD, LEAST_ERROR = 0.01, 0.02
+#: And that again for each such length of a longer blur, in pixels, whose zeros are harder to see.
+SHORT = 40
+#: A smaller lead in `Fit.cost` says nothing.
+LEAST_LEAD = 0.01
+#: The pixels that are looked at, in cells of at least this side and this many kernels a side. In
+#: one large window, a blur that varies would have no zeros to fill.
+MOST_PIXELS, CELL, BLURS_PER_CELL = 700_000, 170, 4
 #: On a pedestal this many times the data's range, any curve is too straight to matter.
 HIGH_PEDESTAL = 3
 
@@ -48,19 +55,25 @@ def expected_curve(observation: Observation) -> ToneCurve | None:
 def fit_curve(scenes: Scenes, kernel: NDArray[np.float32]) -> ToneCurve:
     """The curve under which this kernel explains the scene. An editor may have blurred it later."""
     first = scenes.observations[0]
-    if not could_be_encoded(first.tone):
-        return LINEAR
+    expected = expected_curve(first) or LINEAR
+    if not could_be_encoded(first.tone) or lack_of_evidence(scenes.stored):
+        return expected
     compact = trimmed(scenes.stored.luma.new_tensor(kernel))
-    part = scenes.cropped(scenes.detail.window(max(compact.shape)))
-    if lack_of_evidence(part.stored):
-        return expected_curve(first) or LINEAR
+    side = max(compact.shape)
+    part = scenes.cropped(scenes.detail.window(side, MOST_PIXELS))
 
     def merit(curve: ToneCurve) -> float:
-        spectrum = Spectrum(part.linear(curve), compact.shape)
-        fit = spectrum.fit(compact[None])
-        lead = float(spectrum.unblurred.cost - fit.cost)
-        own = lead / (float(fit.error) + LEAST_ERROR) ** 0.5 if lead > LEAST_LEAD else 0
-        return own * EXPECTATION + 1e-9 if curve == (expected_curve(first) or LINEAR) else own
+        mosaic = Mosaic.of_large_cells(
+            part.linear(curve), 1, side, max(CELL, BLURS_PER_CELL * side)
+        )
+        spectra = (Spectrum(cell, compact.shape) for cell in mosaic.scenes)
+        leads = torch.cat([each.unblurred.cost - each.fit(compact[None]).cost for each in spectra])
+        lead = float(leads @ mosaic.shares)
+        return (
+            max(lead, LEAST_LEAD) * EXPECTATION ** max(side / SHORT, 1)
+            if curve == expected
+            else lead
+        )
 
     encoded = ToneCurve.of(first.recording.curve) if first.recording.curve else DISPLAY
     return max((LINEAR, encoded, CAMERA), key=merit)
