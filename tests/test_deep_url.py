@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,50 +7,86 @@ from published_support import HOOK, blurred, likeness, psnr, scene, task_of, ten
 from scipy import ndimage
 
 from unblur.errors import InputError
-from unblur.papers.deep_url import BLIND_EPOCHS, UnfoldedNetwork, deep_url
+from unblur.papers.deep_url import WITHOUT_STEPS, Recipe, deep_url, first_pair, train
 from unblur.papers.stack import Stack
-from unblur.progress import Reporter
+from unblur.papers.unfolding import UnfoldedNetwork, image_step, kernel_step
 from unblur.settings import DeepUrlSettings
 
 SHARP = [scene(seed=seed) for seed in range(2)]
-SETTINGS = DeepUrlSettings(layers=2)
+TASK = task_of(*map(blurred, SHARP))
+SETTINGS = DeepUrlSettings()
+
+
+def quality(estimate):
+    return np.mean([psnr(*pair) for pair in zip(estimate.sharp, SHARP, strict=True)])
 
 
 @pytest.fixture(scope="module")
 def trained():
-    seen = []
-    return deep_url(task_of(*map(blurred, SHARP), report=Reporter(seen.append)), SETTINGS), seen
+    return deep_url(TASK, SETTINGS)
 
 
 def test_finds_a_lopsided_kernel(trained):
-    kernel = trained[0].kernel
-    assert likeness(kernel) > 0.95 > likeness(kernel.flip(0, 1))
+    assert likeness(trained.kernel) > 0.95 > likeness(trained.kernel.flip(0, 1))
 
 
 def test_the_result_blurred_by_the_kernel_lines_up_with_the_input(trained):
-    estimate, _ = trained
-    again = ndimage.convolve(estimate.sharp[1][0].numpy(), estimate.kernel.numpy())
+    again = ndimage.convolve(trained.sharp[1][0].numpy(), trained.kernel.numpy())
     assert np.abs(again - blurred(SHARP[1]))[6:-6, 6:-6].mean() < 0.005
 
 
-def test_training_beats_the_start_and_the_same_layers_untrained(trained):
-    estimate, seen = trained
-    stack = Stack.of(task_of(*map(blurred, SHARP)))
-    network = UnfoldedNetwork(stack, SETTINGS.layers)
-    with torch.no_grad():
-        for _ in seen:
-            untrained = stack.estimate(*network())
-    best_control = max(psnr(each, SHARP[0]) for each in (blurred(SHARP[0]), untrained.sharp[0]))
-    assert psnr(estimate.sharp[0], SHARP[0]) > best_control + 6
+def test_the_steps_beat_the_same_training_without_them():
+    task = replace(TASK, steps=60)  # so few epochs that the weights cannot do the layers' work
+    control = max(quality(train(task, recipe)) for recipe in (WITHOUT_STEPS, Recipe(layers=0)))
+    assert quality(deep_url(task, SETTINGS)) > control + 2
 
 
-def test_stops_on_convergence_by_default(trained):
-    assert len(trained[1]) < 0.8 * BLIND_EPOCHS
+def test_training_beats_the_same_layers_untrained(trained):
+    untrained = train(TASK, Recipe(SETTINGS.layers, image_rate=0, kernel_rate=0))
+    assert quality(trained) > quality(untrained) + 6
+
+
+def test_five_layers_beat_two_at_equal_epochs():
+    task = replace(TASK, kernel=tensor(HOOK), steps=5)
+    two, five = (quality(deep_url(task, DeepUrlSettings(layers))) for layers in (2, 5))
+    assert five > two + 0.5
+
+
+def test_kernel_steps_find_the_kernel_of_a_sharp_picture_whatever_its_contrast_or_holes():
+    mask = torch.ones(1, 42, 50)
+    mask[:, 10:20, 15:30] = 0
+    stack = Stack.of(task_of(blurred(SHARP[0])[3:-3, 3:-3], masks=(mask,), kernel_size=7))
+    kernel, faded = first_pair(stack)[0], tensor(0.7 * SHARP[0] + 0.1)[None]
+    for _ in range(30):
+        kernel = kernel_step(stack, kernel, faded)
+    assert likeness(kernel) > 0.98
+
+
+def test_the_steps_leave_an_exact_solution_alone():
+    stack = Stack.of(task_of(blurred(SHARP[0])[2:-2, 3:-3], kernel=tensor(HOOK)))
+    kernel, sharp = tensor(HOOK), tensor(SHARP[0])[None]
+    torch.testing.assert_close(kernel_step(stack, kernel, sharp), kernel, atol=1e-4, rtol=0)
+    torch.testing.assert_close(image_step(stack, kernel, sharp), sharp, atol=1e-4, rtol=0)
+
+
+def test_both_weights_learn_through_the_layers():
+    stack = Stack.of(TASK)
+    network = UnfoldedNetwork(stack, *first_pair(stack), 5, kernel_share=0.5, haze=0)
+    network()[0].square().sum().backward()
+    assert all(weights.grad.norm() > 0 for weights in network.parameters())
+
+
+def test_finds_a_kernel_that_is_longer_than_its_subjects_and_fills_the_size_given():
+    kernel = np.zeros((15, 15))
+    kernel[14, :4], kernel[np.arange(13, -1, -1), np.arange(14) * 10 // 13 + 4] = 4, 1
+    sharp = [np.pad(scene((36, 36), seed)[:12, :12] > 0.4, 16).astype(float) for seed in range(4)]
+    blurry = [ndimage.convolve(each, kernel / kernel.sum()) for each in sharp]
+    assert likeness(deep_url(task_of(*blurry, kernel_size=15), SETTINGS).kernel, kernel) > 0.85
 
 
 def test_the_learned_kernel_deblurs_a_new_picture(trained):
-    sharp, kernel = scene(seed=9), trained[0].kernel
-    estimate = deep_url(task_of(blurred(sharp), kernel=kernel), SETTINGS)
+    sharp = scene(seed=9)
+    estimate = deep_url(task_of(blurred(sharp), kernel=trained.kernel), SETTINGS)
     assert psnr(estimate.sharp[0], sharp) > psnr(blurred(sharp), sharp) + 6
 
 
@@ -59,12 +97,15 @@ def test_a_star_comes_back_brighter_than_anything_in_the_input():
     assert float(estimate.sharp[0][0, 10, 12]) == pytest.approx(4, rel=0.1)
 
 
-def test_every_layer_shapes_the_output():
-    network = UnfoldedNetwork(Stack.of(task_of(blurred(SHARP[0]))), 5)
-    sum(output.square().sum() for output in network()).backward()
-    for name in ("kernel_weights", "image_weights"):
-        pulls = [getattr(layer, name).grad.norm() for layer in network.layers]
-        assert min(pulls) > 0.01 * max(pulls) > 0
+def test_the_default_dtype_does_not_matter():
+    task = task_of(blurred(SHARP[0]), steps=4)
+    expected = deep_url(task, SETTINGS)
+    torch.set_default_dtype(torch.float64)
+    try:
+        estimate = deep_url(task, SETTINGS)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert torch.equal(estimate.sharp[0], expected.sharp[0])
 
 
 @pytest.mark.parametrize("layers", [0, -1, 33, 2.5, "5"])

@@ -1,7 +1,7 @@
-"""Deep-URL (Agarwal, Khobahi, Bose, Soltanalian, Schonfeld): Richardson-Lucy, unfolded and trained.
+"""A repaired Deep-URL (Agarwal, Khobahi, Bose, Soltanalian, Schonfeld, ICIP 2020): the training.
 
-Each layer is one blind Richardson-Lucy step, taken from the layer's own trainable kernel and image.
-Each epoch runs the layers, feeds their outputs back, and takes one RMSprop step on::
+Each epoch runs the unfolded Richardson-Lucy layers, feeds their outputs back (Algorithm 1), and
+takes one RMSprop step on equation 6, with TV weighted by the kernel's norm::
 
     1 - SSIM(kernel (*) sharp, blurry) + weight * |kernel|_2 * TV(sharp)
 
@@ -9,125 +9,194 @@ docs/methods/deep-url.md lists each departure from the printed equations, with i
 """
 
 import math
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import pad, softplus
+from torch import Tensor
+from torch.nn.functional import grid_sample, pad
 
-from unblur.papers.fitting import check_memory, fit, step_decay
-from unblur.papers.richardson_lucy import first_kernel, image_step, kernel_step
+from unblur.blur.convolution import plane_shape
+from unblur.blur.kernels import centroid, normalised, odd, offsets
+from unblur.papers.fitting import check_memory, fit
+from unblur.papers.resampling import LEVEL_ZOOM, reduce_task, resample
+from unblur.papers.richardson_lucy import first_kernel
 from unblur.papers.ssim import WINDOW_RADIUS, ssim
 from unblur.papers.stack import Stack
 from unblur.papers.task import Estimate, Task
+from unblur.papers.unfolding import UnfoldedNetwork
+from unblur.progress import Reporter
 from unblur.settings import DeepUrlSettings
 
-# The paper's schedule: this rate, cut to a tenth at these fractions of the epochs.
-RATE = 0.1
-RATE_CUTS = 0.4, 0.6
-BLIND_EPOCHS = 500  # a tenth of the paper's, which keeps a batch of four within two CPU minutes
-GIVEN_KERNEL_EPOCHS = 150  # the image alone settles much sooner
-MOMENTUM = 0.5  # carries the kernel further in so few epochs
+BLIND_EPOCHS = 90  # over all the levels
+GIVEN_KERNEL_EPOCHS = 30  # the image alone settles sooner
+FINE_LEVELS = 3  # from half the size up; they refine a kernel, where coarser ones find its outline
+LEAST_LEVEL_EPOCHS = 5  # with fewer, a level does nothing, and the coarsest are left out
 GRADIENT_MEMORY = 0.9  # RMSprop's decay; at PyTorch's 0.99 the first step is ten times the rate
 GRADIENT_FLOOR = 1e-12  # the loss is a mean, so on a large picture gradients fall under 1e-8
-
-# TV's weight falls between these until the first rate cut. The first leaves only strong edges,
-# which show the kernel's outline. The last, times a shake kernel's norm, is near the paper's 0.1.
-FIRST_TV_WEIGHT, LAST_TV_WEIGHT = 50.0, 1.0
-TV_SOFTNESS = 3e-3  # intensity; rounds TV's corner at about one 8-bit level
-
-OWN_SHARE = 0.5  # of a layer's weights against its input, which the paper's 1 all but discards
-DARK = 1e-3  # added to divisors; a smaller one lets black pixels swamp the gradient
-
-# Image weights pass through a softplus, which has no ceiling: a sharp star outshines its blur.
-BRIGHTNESS_UNIT = 0.5  # the softplus's scale; gives about a sigmoid's slope in the middle greys
-DARKEST_START = 0.02  # keeps the weights of black pixels off its flat end
-
-# Converged: over this many epochs, the loss fell by less than this share of itself.
-PATIENCE, TOLERANCE = 20, 0.002
+TV_SOFTNESS = 2e-3  # intensity; rounds TV's corner at about half an 8-bit level
+#: Pictures with less TV than this are mostly empty, and the first weight rises in proportion, up to
+#: so many times. Otherwise their kernel ends as a dot.
+SPARSE_TV, MOST_TV_BOOST = 0.015, 3.0
+#: The kernel's canvas over the size asked for. Centred on its mass, a lopsided kernel needs more.
+ROOM = 1.2
+#: The share of its peak that is added to an enlarged kernel, since no step can multiply a zero.
+KERNEL_FLOOR = 3e-4
 BYTES_PER_LAYER = 150  # peak memory for each sample of the canvas, as measured
 
 
-class Layer(nn.Module):
-    """Equations 5a and 5b. The weights start at a kernel and an image; with no kernel, 5b only."""
+@dataclass(frozen=True)
+class Recipe:
+    """The tuned part of the training. The control without layers is tuned to values of its own.
 
-    def __init__(self, kernel: Tensor | None, sharp: Tensor) -> None:
-        super().__init__()
-        self.kernel_weights = None if kernel is None else nn.Parameter(kernel.log())
-        start = sharp.clamp_min(DARKEST_START) / BRIGHTNESS_UNIT
-        self.image_weights = nn.Parameter(start.expm1().log())
+    Attributes
+    ----------
+    layers, kernel_share, haze
+        See `UnfoldedNetwork`.
+    smallest_kernel
+        In pixels: the canvas at the coarsest level is at least this wide.
+    image_rate, kernel_rate, momentum
+        RMSprop's.
+    last_rate
+        The factor to which the rates fall over the last level.
+    first_tv, last_tv, tv_fall
+        TV's weight falls from one to the other over this share of the epochs. The first leaves
+        only strong edges, which show the kernel's outline. The last, times a shake kernel's norm,
+        is about 0.2, where the paper has 0.1.
+    tv_growth
+        The first weight is at most the last times this for each coarse level. More would swell a
+        short kernel, with too few levels left to thin it.
+    """
 
-    def forward(self, stack: Stack, kernel: Tensor, sharp: Tensor) -> tuple[Tensor, Tensor]:
-        if self.kernel_weights is not None:
-            own = self.kernel_weights.flatten().softmax(0).view_as(kernel)
-            kernel = kernel_step(stack.blur(kernel.lerp(own, OWN_SHARE)), sharp, stack.blurry, DARK)
-        sharp = sharp.lerp(BRIGHTNESS_UNIT * softplus(self.image_weights), OWN_SHARE)
-        return kernel, image_step(stack.blur(kernel), sharp, stack.blurry, DARK)
+    layers: int
+    kernel_share: float = 0.15
+    haze: float = 3e-3
+    smallest_kernel: float = 4.0
+    image_rate: float = 0.07
+    kernel_rate: float = 0.1
+    momentum: float = 0.0
+    last_rate: float = 0.1
+    first_tv: float = 20.0
+    last_tv: float = 1.5
+    tv_fall: float = 0.9
+    tv_growth: float = 2.0
+
+    def tv_weight(self, done: float) -> float:
+        """After this share of the epochs."""
+        early = max(0.0, 1 - done / self.tv_fall)
+        return self.last_tv * math.pow(self.first_tv / self.last_tv, early)
 
 
-class UnfoldedNetwork(nn.Module):
-    """The layers, and the kernel and sharp canvas that one epoch feeds back to the next."""
-
-    def __init__(self, stack: Stack, layers: int) -> None:
-        super().__init__()
-        self.stack = stack
-        self.kernel = first_kernel(stack.task)
-        self.sharp = stack.blur(self.kernel).extend(stack.filled())
-        unknown = self.kernel if stack.task.kernel is None else None
-        self.layers = nn.ModuleList(Layer(unknown, self.sharp) for _ in range(layers))
-
-    def forward(self) -> tuple[Tensor, Tensor]:
-        """One epoch's kernel and sharp canvas."""
-        kernel, sharp = self.kernel, self.sharp
-        for layer in self.layers:
-            kernel, sharp = layer(self.stack, kernel, sharp)
-        self.kernel, self.sharp = kernel.detach(), sharp.detach()
-        return kernel, sharp
+#: The control: the weights are the output. It does best at the full size alone.
+WITHOUT_STEPS = Recipe(
+    layers=0,
+    kernel_share=1.0,
+    haze=1e-6,
+    smallest_kernel=math.inf,
+    image_rate=0.1,
+    kernel_rate=0.3,
+    momentum=0.5,
+    first_tv=100.0,
+    last_rate=0.2,
+    tv_fall=0.7,
+    tv_growth=math.inf,
+)
 
 
 def deep_url(task: Task, settings: DeepUrlSettings) -> Estimate:
-    """Train the layers on the task's pictures. Without `task.steps`, stop on convergence."""
-    stack, blind = Stack.of(task), task.kernel is None
-    samples = len(stack.blurry) * math.prod(stack.canvas)
-    check_memory(BYTES_PER_LAYER * (settings.layers + 1) * samples)
-    network = UnfoldedNetwork(stack, settings.layers)
-    epochs = task.steps or (BLIND_EPOCHS if blind else GIVEN_KERNEL_EPOCHS)
-    first_cut, target = RATE_CUTS[0] * epochs, _rimmed(stack.blurry)
+    """Train the layers on the task's pictures."""
+    return train(task, Recipe(settings.layers))
 
-    def loss(epoch: int, _: torch.Generator) -> tuple[Tensor, Tensor]:
-        kernel, sharp = network()
-        early = max(0.0, 1 - epoch / first_cut) if blind else 0.0
-        weight = LAST_TV_WEIGHT * (FIRST_TV_WEIGHT / LAST_TV_WEIGHT) ** early
-        # Blur lowers TV, so TV alone prefers no blur. The kernel's norm is largest for no blur.
-        prior = weight * kernel.norm() * total_variation(sharp)
-        return 1 - ssim(_rimmed(stack.blur(kernel)(sharp)), target) + prior, kernel
 
-    def converged(losses: Sequence[float]) -> bool:
-        if task.steps is not None or len(losses) <= first_cut + PATIENCE:
-            return False
-        return losses[-PATIENCE - 1] - losses[-1] <= TOLERANCE * losses[-1]
-
-    optimiser = torch.optim.RMSprop(
-        network.parameters(), RATE, alpha=GRADIENT_MEMORY, eps=GRADIENT_FLOOR, momentum=MOMENTUM
+def train(task: Task, recipe: Recipe) -> Estimate:
+    """From coarse to fine, with the epochs shared equally. A given kernel needs only one level."""
+    epochs = task.steps or (BLIND_EPOCHS if task.kernel is None else GIVEN_KERNEL_EPOCHS)
+    zooms = [1.0]
+    if task.kernel is None:
+        task = replace(task, kernel_size=odd(ROOM * task.kernel_size))
+        while task.kernel_size * zooms[0] / LEVEL_ZOOM >= recipe.smallest_kernel:
+            zooms.insert(0, zooms[0] / LEVEL_ZOOM)
+        zooms = zooms[-max(1, epochs // LEAST_LEVEL_EPOCHS) :]
+        most = recipe.last_tv * recipe.tv_growth ** max(1, len(zooms) - FINE_LEVELS)
+        variation = float(total_variation(Stack.of(task).filled()))
+        sparseness = SPARSE_TV / min(max(variation, SPARSE_TV / MOST_TV_BOOST), SPARSE_TV)
+        recipe = replace(recipe, first_tv=sparseness * min(recipe.first_tv, most))
+    else:
+        recipe = replace(recipe, first_tv=recipe.last_tv)
+    whole = Stack.of(task)
+    check_memory(
+        BYTES_PER_LAYER * (recipe.layers + 1) * len(whole.blurry) * math.prod(whole.canvas)
     )
-    schedule = step_decay(0.1, *RATE_CUTS)
-    fit(
-        network,
-        optimiser,
-        loss,
-        steps=epochs,
-        schedule=schedule,
-        report=task.report,
-        converged=converged,
-    )
-    with torch.no_grad():
-        return stack.estimate(*network())
+    weights = [recipe.tv_weight(epoch / epochs) for epoch in range(epochs)]
+    work = [0, *accumulate(zoom**2 for zoom in zooms)]
+    found: tuple[Tensor, Tensor] | None = None
+    for at, zoom in enumerate(zooms):
+        stack = whole if zoom == 1 else Stack.of(reduce_task(task, zoom))
+        start = first_pair(stack) if found is None else _enlarge(*found, stack)
+        network = UnfoldedNetwork(stack, *start, recipe.layers, recipe.kernel_share, recipe.haze)
+        share = weights[epochs * at // len(zooms) : epochs * (at + 1) // len(zooms)]
+        report = task.report.part(work[at] / work[-1], work[at + 1] / work[-1])
+        found = _train_level(network, share, recipe, recipe.last_rate if zoom == 1 else 1, report)
+    assert found is not None
+    return whole.estimate(*found)
+
+
+def first_pair(stack: Stack) -> tuple[Tensor, Tensor]:
+    """The kernel and the sharp canvas that a fit starts from."""
+    kernel = first_kernel(stack.task)
+    return kernel, stack.blur(kernel).extend(stack.filled())
 
 
 def total_variation(planes: Tensor) -> Tensor:
     """The mean length of the gradient, smoothed near zero. It is 0 for flat planes."""
     down, right = planes.diff(dim=-2)[..., 1:], planes.diff(dim=-1)[..., 1:, :]
     return (down * down + right * right + TV_SOFTNESS**2).sqrt().mean() - TV_SOFTNESS
+
+
+def _train_level(
+    network: UnfoldedNetwork,
+    tv_weights: list[float],
+    recipe: Recipe,
+    last_rate: float,
+    report: Reporter,
+) -> tuple[Tensor, Tensor]:
+    """One epoch for each of TV's weights. Gives the trained network's kernel and sharp canvas."""
+    stack, target = network.stack, _rimmed(network.stack.blurry)
+
+    def loss(epoch: int, _: torch.Generator) -> tuple[Tensor, Tensor]:
+        kernel, sharp = network()
+        # Blur lowers TV, so TV alone prefers no blur. The kernel's norm is largest for no blur.
+        prior = tv_weights[epoch] * kernel.norm() * total_variation(sharp)
+        return 1 - ssim(_rimmed(stack.blur(kernel)(sharp)), target) + prior, kernel
+
+    groups = [
+        {"params": [network.image_weights], "lr": recipe.image_rate},
+        {"params": [network.kernel_weights], "lr": recipe.kernel_rate},
+    ]
+    optimiser = torch.optim.RMSprop(
+        groups, alpha=GRADIENT_MEMORY, eps=GRADIENT_FLOOR, momentum=recipe.momentum
+    )
+    schedule = partial(math.pow, last_rate)
+    fit(network, optimiser, loss, steps=len(tv_weights), schedule=schedule, report=report)
+    with torch.no_grad():
+        return network.forward()
+
+
+def _enlarge(kernel: Tensor, sharp: Tensor, stack: Stack) -> tuple[Tensor, Tensor]:
+    """The start of the next level. The kernel is centred, and the image moves against it."""
+    down, right = (round(float(offset)) for offset in centroid(kernel))
+    side = stack.task.kernel_size
+    kernel = resample(kernel, LEVEL_ZOOM, (side, side), (down, right))
+    # Bicubic, since the kernel step would read a bilinear copy's soft edges as less blur.
+    axes = zip(plane_shape(sharp), stack.canvas, (down, right), strict=True)
+    rows, columns = (
+        (2 * (offsets(new, sharp) / LEVEL_ZOOM - move + old // 2) + 1) / old - 1
+        for old, new, move in axes
+    )
+    places = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+    sharp = grid_sample(sharp[None], places[None], "bicubic", "border", False)[0].relu()
+    return normalised(kernel + KERNEL_FLOOR * kernel.max()), sharp
 
 
 def _rimmed(planes: Tensor) -> Tensor:

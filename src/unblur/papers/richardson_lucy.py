@@ -29,10 +29,10 @@ def richardson_lucy(task: Task) -> Estimate:
     coverage = _coverage(blur)
     for step in range(steps):
         if task.kernel is None:
-            blur = stack.blur(kernel_step(blur, sharp, stack.blurry))
+            blur = stack.blur(_kernel_step(blur, sharp, stack.blurry))
             coverage = _coverage(blur)
         # Where only part of a pixel's light is seen, the step is lengthened to make up for it.
-        sharp = sharp.lerp(image_step(blur, sharp, stack.blurry), 1 / coverage).relu()
+        sharp = sharp.lerp(_image_step(blur, sharp, stack.blurry), 1 / coverage).relu()
         task.report((step + 1) / steps, blur.kernel)
     return stack.estimate(blur.kernel, sharp)
 
@@ -46,15 +46,15 @@ def first_kernel(task: Task) -> Tensor:
     return normalised(torch.outer(bell, bell))
 
 
-def kernel_step(blur: Convolution, sharp: Tensor, blurry: Tensor, dark: float = DARK) -> Tensor:
+def _kernel_step(blur: Convolution, sharp: Tensor, blurry: Tensor) -> Tensor:
     """The next kernel, from all the planes together. It sums to 1."""
-    pull = blur.kernel_adjoint(sharp, _excess(blur, sharp, blurry, dark)).sum(0)
-    return normalised(blur.kernel * (1 + pull / (sharp.sum() + dark)).relu())
+    pull = blur.kernel_adjoint(sharp, _excess(blur, sharp, blurry)).sum(0)
+    return normalised(blur.kernel * (1 + pull / (sharp.sum() + DARK)).relu())
 
 
-def image_step(blur: Convolution, sharp: Tensor, blurry: Tensor, dark: float = DARK) -> Tensor:
+def _image_step(blur: Convolution, sharp: Tensor, blurry: Tensor) -> Tensor:
     """The next sharp planes, on the canvas."""
-    return sharp.addcmul(sharp, blur.adjoint(_excess(blur, sharp, blurry, dark))).relu()
+    return sharp.addcmul(sharp, blur.adjoint(_excess(blur, sharp, blurry))).relu()
 
 
 def _coverage(blur: Convolution) -> Tensor:
@@ -62,6 +62,6 @@ def _coverage(blur: Convolution) -> Tensor:
     return blur.adjoint(blur.kernel.new_ones(blur.shape)).clamp_min(LEAST_COVERAGE)
 
 
-def _excess(blur: Convolution, sharp: Tensor, blurry: Tensor, dark: float) -> Tensor:
+def _excess(blur: Convolution, sharp: Tensor, blurry: Tensor) -> Tensor:
     """``ratio - 1``."""
-    return (blurry + dark) / (blur(sharp).relu() + dark) - 1
+    return (blurry + DARK) / (blur(sharp).relu() + DARK) - 1

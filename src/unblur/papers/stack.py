@@ -1,6 +1,7 @@
 """A task's pictures as one stack of planes, for the methods that treat every channel alike."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -51,6 +52,23 @@ class Stack:
     def blur(self, kernel: Tensor) -> Convolution:
         """The operator that takes sharp planes to these."""
         return Convolution(kernel, plane_shape(self.blurry), self.mask)
+
+    def masked(self, planes: Tensor) -> Tensor:
+        """Planes of this shape, with 0 where a pixel is missing."""
+        return planes if self.mask is None else planes * self.mask
+
+    def laplacian(self, planes: Tensor) -> Tensor:
+        """At each observed pixel, the sum of its differences from its observed neighbours."""
+        down, right = planes.diff(dim=-2), planes.diff(dim=-1)
+        if self.mask is not None:
+            down = down * self.mask[:, 1:] * self.mask[:, :-1]
+            right = right * self.mask[..., 1:] * self.mask[..., :-1]
+        return -(pad(down, (0, 0, 1, 1)).diff(dim=-2) + pad(right, (1, 1)).diff(dim=-1))
+
+    @cached_property
+    def edges(self) -> Tensor:
+        """The `laplacian` of the blurry planes."""
+        return self.laplacian(self.blurry)
 
     def filled(self) -> Tensor:
         """The planes, each with its own mean in place of its missing pixels."""
