@@ -65,7 +65,10 @@ def train_as_printed(task: Task) -> Estimate:
     steps = task.steps or BLIND_EPOCHS
     fit(network, optimiser, loss, steps=steps, schedule=step_decay(0.1, *RATE_CUTS))
     with torch.no_grad():
-        return stack.estimate(*network())
+        kernel, sharp = network()
+    if not sharp.isfinite().all():
+        raise InputError("The fit diverged at its last step.")
+    return stack.estimate(kernel, sharp)
 
 
 CONTROLS = {
@@ -102,7 +105,8 @@ def main() -> None:
         for case, sharp in zip(cases, estimate.sharp, strict=True):
             score = score_picture(sharp.clamp(0, 1), read_colours(case.sharp), border=case.border)
             rows.append((score.psnr, score.ssim, seconds))
-    print("{:.2f} dB  SSIM {:.3f}  {:.1f} CPU s a batch".format(*np.mean(rows, 0)))
+    if rows:
+        print("{:.2f} dB  SSIM {:.3f}  {:.1f} CPU s a batch".format(*np.mean(rows, 0)))
 
 
 if __name__ == "__main__":
