@@ -1,22 +1,28 @@
 import os
+import shutil
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from published_support import HOOK
+from published_support import HOOK, task_of
 from scenes import blurred, hook, leaves, likeness
 from scipy import ndimage, signal
 from skimage import data
 
 import unblur
 from unblur.bench.metrics import score_picture
-from unblur.blur.kernels import centroid, on_canvas
+from unblur.blur.kernels import centroid, normalised, on_canvas
+from unblur.papers.debid import generators
 from unblur.papers.debid.aggregate import align
 from unblur.papers.debid.centring import centre
 from unblur.papers.debid.generators import ImageGenerator, KernelGenerator
+from unblur.papers.debid.heads import Start
+from unblur.papers.debid.levels import enlarge_heads, levels_for
 from unblur.papers.debid.loss import data_loss, framelet_energy, kernel_loss, predicted
+from unblur.papers.debid.training import Generators
 
 PAPER = unblur.DebidPaperSettings()
 BLURRY = blurred(leaves((32, 40)), hook()[4:9, 3:8] / hook()[4:9, 3:8].sum())
@@ -63,6 +69,13 @@ def test_the_pixel_term_joins_in_the_second_stage_and_is_clipped():
     assert float(second - first) == pytest.approx(0.02 * 36 * 0.1**2, rel=1e-3)
 
 
+@pytest.mark.parametrize("done", [0, 0.9])
+def test_without_the_high_pass_term_the_pixel_term_keeps_its_weight(done):
+    prediction, blurry, mask = torch.full((6, 6), 0.8), torch.full((6, 6), 0.9), torch.ones(6, 6)
+    loss = data_loss(prediction, blurry, mask, replace(PAPER, high_pass=False), done)
+    assert float(loss) == pytest.approx(0.02 * 36 * 0.1**2, rel=1e-3)
+
+
 def test_each_head_has_its_own_kernel_weight():
     losses = [kernel_loss(torch.eye(3)[head, :, None, None], PAPER) for head in range(3)]
     assert losses == pytest.approx([0.05, 0.1, 0.15])
@@ -103,6 +116,38 @@ def test_alignment_finds_a_half_pixel():
     torch.testing.assert_close(align(image, reference)[:, 4:-4, 4:-4], reference[:, 4:-4, 4:-4])
 
 
+def test_the_levels_start_at_the_smallest_copy_that_holds_a_kernel():
+    zooms = [level.zoom for level in levels_for(35)]
+    assert zooms == pytest.approx([1 / 4, 8**-0.5, 1 / 2, 2**-0.5, 1, 1])
+
+
+@pytest.mark.parametrize("centring", [True, False])
+def test_enlarging_centres_each_kernel_and_keeps_its_blurred_image_in_place(centring):
+    kernel = on_canvas(normalised(torch.tensor(HOOK > 0).float()), (11, 11)).roll((1, -2), (0, 1))[
+        None
+    ]
+    star = on_canvas(torch.ones(1, 1, 1, 1), (31, 41)).roll((3, 4), (2, 3))
+    small, large = task_of(np.zeros((21, 31))), task_of(np.zeros((41, 61)), kernel_size=23)
+    settings = unblur.DebidSettings(heads=1)
+    heads = Generators(small, settings, [True], Start(kernel, (star,), 0.01))
+    start = enlarge_heads(heads, large, 2, False, centring)
+    place, old = torch.cat(centroid(start.kernels)), torch.cat(centroid(kernel))
+    assert place.tolist() == pytest.approx([0, 0] if centring else (2 * old).tolist(), abs=0.2)
+    before = torch.stack(centroid(predicted(kernel, star, small.blurry[0])[0, 0]))
+    after = torch.stack(centroid(predicted(start.kernels, *start.sharp, large.blurry[0])[0, 0]))
+    assert after.tolist() == pytest.approx((2 * before).tolist(), abs=0.2)
+
+
+def test_a_confined_kernel_loses_its_haze_and_can_grow_only_beside_its_path():
+    hazy = normalised(on_canvas(torch.tensor(HOOK).float(), (21, 21)) + 3e-4)[None]
+    task, settings = task_of(np.zeros((9, 9)), kernel_size=21), unblur.DebidSettings(heads=1)
+    heads = Generators(task, settings, [True], Start(hazy, (torch.ones(1, 1, 29, 29),), 0.01))
+    start = enlarge_heads(heads, task, 1, True, True)
+    (kernel,) = Generators(task, settings, [True], start).kernels()
+    assert kernel[:5].max() < 1e-10
+    assert kernel[13, 7:12].min() > 1e-5
+
+
 def small_fit(steps=3, **changes):
     settings = replace(PAPER, **{"width": 4, "final_steps": 2, **changes})
     return unblur.deblur(BLURRY, "debid-paper", 7, steps=steps, settings=settings)
@@ -122,6 +167,7 @@ def small_fit(steps=3, **changes):
         {"kernel_weight": 0, "kernel_weight_spread": 0},
         {"kernel_weight_spread": 0},
         {"leaky": True},
+        {"coarse_to_fine": True},
     ],
     ids=str,
 )
@@ -133,37 +179,97 @@ def test_every_ablation_runs_and_changes_the_result(change):
     assert not np.array_equal(result.image, usual.image)
 
 
-def test_an_interrupted_fit_resumes_to_the_same_bytes(tmp_path):
-    settings = replace(PAPER, width=4, final_steps=2, checkpoint=tmp_path / "fit.pt")
+@pytest.mark.parametrize("coarse_to_fine", [False, True])
+def test_an_interrupted_fit_resumes_to_the_same_bytes(tmp_path, coarse_to_fine):
+    def run(progress=None, checkpoint=tmp_path / "fit.pt", coarse_to_fine=coarse_to_fine):
+        changes = {"checkpoint": checkpoint, "coarse_to_fine": coarse_to_fine}
+        settings = replace(PAPER, width=4, final_steps=2, **changes)
+        return unblur.deblur(
+            BLURRY, "debid-paper", 7, steps=6, settings=settings, progress=progress
+        ).image
 
     def interrupt(progress):
-        if progress.fraction > 0.4:
+        if progress.fraction > 0.35:
             raise unblur.Cancelled
 
     with pytest.raises(unblur.Cancelled):
-        unblur.deblur(BLURRY, "debid-paper", 7, steps=6, settings=settings, progress=interrupt)
+        run(interrupt)
+    with pytest.raises(unblur.InputError, match="other settings"):
+        run(coarse_to_fine=not coarse_to_fine)
     seen = []
-    resumed = unblur.deblur(
-        BLURRY, "debid-paper", 7, steps=6, settings=settings, progress=seen.append
-    )
+    assert run(seen.append).tobytes() == run(checkpoint=None).tobytes()
     assert seen[0].fraction > 0.5
-    assert resumed.image.tobytes() == small_fit(6).image.tobytes()
 
 
-@pytest.mark.parametrize("change", [{"heads": 8}, {"reference": 4}, {"image_rate": -1}], ids=str)
+def test_a_checkpoint_of_the_first_release_resumes(tmp_path, monkeypatch):
+    """The release was stopped after two steps of this call. Few features keep its file small."""
+    monkeypatch.setattr(generators, "FEATURES_PER_HEAD", 4)
+    picture = (np.arange(24 * 28).reshape(24, 28) ** 2 % 251).astype(np.uint8)
+    saved = shutil.copy(Path(__file__).parent / "released" / "debid-paper.pt", tmp_path)
+
+    def run(checkpoint, progress=None):
+        settings = replace(PAPER, heads=1, width=2, final_steps=0, checkpoint=checkpoint)
+        return unblur.deblur(
+            picture, "debid-paper", 5, steps=4, settings=settings, progress=progress
+        ).kernel
+
+    seen = []
+    np.testing.assert_allclose(run(Path(saved), seen.append), run(None), rtol=0.01)
+    assert seen[0].fraction > 0.6
+
+
+@pytest.fixture
+def float64_default():
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+def test_coarse_to_fine_takes_colour_gaps_and_pictures_of_different_sizes(float64_default):
+    colour = leaves((25, 30), channels=3)
+    colour[4:9, 6:12] = np.nan
+    settings = replace(PAPER, width=2, final_steps=1, coarse_to_fine=True, sparsity=1)
+    before = torch.get_rng_state()
+    results = unblur.deblur_together(
+        [colour, BLURRY], "debid-paper", 11, steps=3, settings=settings
+    )
+    assert np.array_equal(np.isnan(results[0].image), np.isnan(colour))
+    assert np.isfinite(results[1].image).all()
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"heads": 8}, {"reference": 4}, {"image_rate": -1}, {"pixel_weight": 0, "high_pass": False}],
+    ids=str,
+)
 def test_settings_are_checked(change):
     with pytest.raises(unblur.InputError, match=next(iter(change))):
         replace(PAPER, **change)
+
+
+def fit_from_noise(sharp, kernel, size, steps, settings):
+    """The gain in dB, and the likeness to `kernel` of the one found: as it is, and turned round."""
+    blurry = blurred(sharp, kernel)
+    result = unblur.deblur(blurry, "debid-paper", size, steps=steps, settings=settings)
+    before, after = (score_picture(each, sharp, border=8).psnr for each in (blurry, result.image))
+    found, turned = likeness(result.kernel, kernel), likeness(result.kernel[::-1, ::-1], kernel)
+    print(f"{before:.1f} dB to {after:.1f} dB, MNC {found:.3f}, turned round {turned:.3f}")
+    return after - before, found, turned
+
+
+def test_the_practical_setting_finds_a_lopsided_kernel_from_noise():
+    settings = replace(PAPER, coarse_to_fine=True, sparsity=1, width=8, stride=2, final_steps=20)
+    gain, found, turned = fit_from_noise(leaves((80, 80)), hook(), 15, 400, settings)
+    assert found > 0.8
+    assert turned < 0.6
+    assert gain > 4
 
 
 @pytest.mark.skipif("UNBLUR_SLOW" not in os.environ, reason="takes minutes; set UNBLUR_SLOW=1")
 def test_the_full_width_finds_a_lopsided_kernel_from_noise():
     sharp = (data.camera()[60:316, 170:426] / 255).reshape(64, 4, 64, 4).mean((1, 3))
     kernel = ndimage.gaussian_filter(np.pad(HOOK, 1), 0.5)
-    blurry = blurred(sharp, kernel)
-    result = unblur.deblur(blurry, "debid-paper", 11, steps=600)
-    before, after = (score_picture(each, sharp, border=8).psnr for each in (blurry, result.image))
-    found, turned = likeness(result.kernel, kernel), likeness(result.kernel[::-1, ::-1], kernel)
-    print(f"{before:.1f} dB to {after:.1f} dB, MNC {found:.3f}, turned round {turned:.3f}")
+    gain, found, turned = fit_from_noise(sharp, kernel, 11, 600, PAPER)
     assert found > 0.85 > turned
-    assert after > before + 6
+    assert gain > 6

@@ -23,7 +23,7 @@ class DebidSettings:
     image_rate, kernel_rate
         Adam's rates.
     high_pass
-        The framelet term of the loss. Without it the loss is the plain squared error.
+        The framelet term of the loss. Without it the plain squared error counts from the start.
     second_stage, pixel_weight
         The share of the steps after which the plain squared error joins in, and its weight.
     kernel_weight, kernel_weight_spread
@@ -81,7 +81,14 @@ class DebidSettings:
 
 @dataclass(frozen=True)
 class DebidPaperSettings(DebidSettings):
-    """Settings of `debid-paper`: the same fields, with the paper's values."""
+    """Settings of `debid-paper`: the same fields with the paper's values, and one more.
+
+    Attributes
+    ----------
+    coarse_to_fine
+        Fit reduced copies of the picture first, under priors that relax as the copies grow.
+        Not in the paper.
+    """
 
     heads: int = 3
     width: int = 48
@@ -98,6 +105,12 @@ class DebidPaperSettings(DebidSettings):
     leaky: bool | None = None
     reference: int | None = None
     final_steps: int = 100
+    coarse_to_fine: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.high_pass or self.pixel_weight):
+            raise InputError("With high_pass off, pixel_weight must be above 0.")
 
 
 @dataclass(frozen=True)

@@ -35,10 +35,14 @@ MEMORY_LIMIT = 16e9  # bytes; a fit that needs more would run for days, or be ki
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """The file that holds an unfinished fit, and a digest of everything that the fit depends on."""
+    """The file that holds an unfinished fit, and a digest of everything that the fit depends on.
+
+    Where a method runs several fits in turn, `level` numbers them. The file holds the latest.
+    """
 
     path: Path
     identity: str
+    level: int = 0
 
     @staticmethod
     def of(task: Task, settings: DebidSettings | SelfDeblurSettings) -> "Checkpoint | None":
@@ -46,7 +50,8 @@ class Checkpoint:
         if settings.checkpoint is None:
             return None
         recipe = replace(settings, checkpoint=None), task.kernel_size, task.steps, task.seed
-        digest = hashlib.sha256(repr(recipe).encode())
+        # Released checkpoints are older than this setting, so its default leaves no mark.
+        digest = hashlib.sha256(repr(recipe).replace(", coarse_to_fine=False", "").encode())
         for planes in (*task.blurry, *task.masks, task.kernel):
             if planes is not None:
                 digest.update(repr(planes.shape).encode() + planes.numpy(force=True).tobytes())
@@ -63,10 +68,14 @@ class Checkpoint:
             raise InputError(f"{self.path} belongs to another picture or other settings. {advice}")
         return saved
 
+    def saved_level(self) -> int:
+        """The level that the file holds, or -1 if there is no file yet."""
+        return self.load().get("level", 0) if self.path.exists() else -1
+
     def save(self, state: dict[str, Any]) -> None:
         """Replace the file in one move, so that it is never half written."""
         with atomic(self.path) as draft, draft.open("wb") as file:
-            torch.save({**state, "identity": self.identity}, file)
+            torch.save({**state, "identity": self.identity, "level": self.level}, file)
 
 
 def check_memory(needed: float) -> None:
@@ -144,7 +153,10 @@ def fit(
         Sees the losses so far before each round, and ends the fit by returning True.
     checkpoint
         Resumed if it exists; written at the start, now and then, and however the fit ends.
+        If it holds a later level, which needs nothing more from this one, no step is taken.
     """
+    if checkpoint is not None and checkpoint.saved_level() > checkpoint.level:
+        return []
     rates = [group["lr"] for group in optimiser.param_groups]
     losses: list[float] = []
     parameters = list(model.parameters())
@@ -204,7 +216,7 @@ def _kept(
     if checkpoint is None:
         yield lambda: None
         return
-    if checkpoint.path.exists():
+    if checkpoint.saved_level() == checkpoint.level:
         saved = checkpoint.load()
         model.load_state_dict(saved["model"])
         optimiser.load_state_dict(saved["optimiser"])

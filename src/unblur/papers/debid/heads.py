@@ -39,11 +39,14 @@ class Start:
         For each picture, its restoration with each of those kernels: (heads, channels, *canvas).
     noise
         The standard deviation of the noise, with the kernels' misfit.
+    floor
+        The share of its peak at which a kernel's zeros start.
     """
 
     kernels: Tensor
     sharp: tuple[Tensor, ...]
     noise: float
+    floor: float = KERNEL_FLOOR
 
 
 def _jittered(seed: Tensor, generator: torch.Generator | None) -> Tensor:
@@ -112,16 +115,16 @@ class KernelHeads(nn.Module):
     seed: Tensor
     anchors: Tensor
 
-    def __init__(self, shape: Shape, settings: DebidSettings, start: Tensor | None) -> None:
+    def __init__(self, shape: Shape, settings: DebidSettings, start: Start | None) -> None:
         super().__init__()
         self.centring = settings.centring
         self.network = KernelGenerator(shape, settings.heads, settings.shuffle)
         self.register_buffer("seed", SEED_RANGE * torch.rand(KERNEL_SEED_LENGTH))
         anchors = torch.zeros(settings.heads, 2)
         if start is not None:
-            start = start + KERNEL_FLOOR * start.amax((1, 2), keepdim=True)
-            anchors = torch.stack(centroid(start), 1)
-            for head, kernel in zip(self.network.heads, start, strict=True):
+            kernels = start.kernels + start.floor * start.kernels.amax((1, 2), keepdim=True)
+            anchors = torch.stack(centroid(kernels), 1)
+            for head, kernel in zip(self.network.heads, kernels, strict=True):
                 head.load_state_dict(
                     {"weight": 0 * head.state_dict()["weight"], "bias": kernel.log().flatten()}
                 )

@@ -8,8 +8,6 @@ from unblur.blur.convolution import Convolution, plane_shape
 from unblur.blur.differences import smoothed
 from unblur.settings import DebidSettings
 
-SPARSITY_POWER = 0.8  # the exponent that fits the gradients of photographs
-
 
 def framelet_energy(residual: Tensor) -> Tensor:
     """The summed squares of `residual` under the eight high-pass B-spline framelet filters.
@@ -35,11 +33,14 @@ def predicted(kernels: Tensor, sharp: Tensor, blurry: Tensor) -> Tensor:
 def data_loss(
     prediction: Tensor, blurry: Tensor, mask: Tensor, settings: DebidSettings, done: float
 ) -> Tensor:
-    """The first two terms, `done` of the way through the fit."""
+    """The first two terms, `done` of the way through the fit.
+
+    The pixel term keeps its weight when it is alone, so that the priors keep theirs against it.
+    """
     shown = prediction.clamp(0, 1) if settings.clip else prediction
     pixels = ((shown - blurry) * mask).square().sum()
     if not settings.high_pass:
-        return pixels
+        return settings.pixel_weight * pixels
     weight = settings.pixel_weight * (done >= settings.second_stage)
     return framelet_energy((prediction - blurry) * mask) + weight * pixels
 
@@ -53,7 +54,7 @@ def kernel_loss(kernels: Tensor, settings: DebidSettings) -> Tensor:
     return (settings.kernel_weight + offsets).to(kernels) @ kernels.square().sum((1, 2))
 
 
-def gradient_sparsity(sharp: Tensor, softening: float) -> Tensor:
-    """The sum of ``|gradient| ** 0.8``, rounded off below `softening`."""
+def gradient_sparsity(sharp: Tensor, power: float, softening: float) -> Tensor:
+    """The sum of ``|gradient| ** power``, rounded off below `softening`."""
     square = sharp.diff(dim=-1)[..., :-1, :].square() + sharp.diff(dim=-2)[..., :-1].square()
-    return (square + softening**2).log().mul(SPARSITY_POWER / 2).exp().sum()
+    return (square + softening**2).log().mul(power / 2).exp().sum()
