@@ -19,7 +19,7 @@ from unblur.bench.metrics import score_picture
 from unblur.bench.run import _batches
 from unblur.bench.scoring import read_colours
 from unblur.errors import InputError
-from unblur.papers.deep_url import BLIND_EPOCHS, WITHOUT_STEPS, Recipe, total_variation, train
+from unblur.papers.deep_url import BLIND_EPOCHS, WITHOUT_STEPS, Schedule, total_variation, train
 from unblur.papers.fitting import Seeded, fit, step_decay
 from unblur.papers.ssim import ssim
 from unblur.papers.stack import Stack
@@ -73,7 +73,7 @@ def train_as_printed(task: Task) -> Estimate:
 
 CONTROLS = {
     "no-steps": lambda task: train(task, WITHOUT_STEPS),
-    "untrained": lambda task: train(task, Recipe(LAYERS, image_rate=0, kernel_rate=0)),
+    "untrained": lambda task: train(task, Schedule(LAYERS, image_rate=0, kernel_rate=0)),
     "printed": train_as_printed,
 }
 

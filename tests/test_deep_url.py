@@ -7,7 +7,7 @@ from published_support import HOOK, blurred, likeness, psnr, scene, task_of, ten
 from scipy import ndimage
 
 from unblur.errors import InputError
-from unblur.papers.deep_url import WITHOUT_STEPS, Recipe, deep_url, first_pair, train
+from unblur.papers.deep_url import WITHOUT_STEPS, Schedule, deep_url, first_pair, train
 from unblur.papers.stack import Stack
 from unblur.papers.unfolding import UnfoldedNetwork, image_step, kernel_step
 from unblur.settings import DeepUrlSettings
@@ -37,12 +37,12 @@ def test_the_result_blurred_by_the_kernel_lines_up_with_the_input(trained):
 
 def test_the_steps_beat_the_same_training_without_them():
     task = replace(TASK, steps=60)  # so few epochs that the weights cannot do the layers' work
-    control = max(quality(train(task, recipe)) for recipe in (WITHOUT_STEPS, Recipe(layers=0)))
+    control = max(quality(train(task, recipe)) for recipe in (WITHOUT_STEPS, Schedule(layers=0)))
     assert quality(deep_url(task, SETTINGS)) > control + 2
 
 
 def test_training_beats_the_same_layers_untrained(trained):
-    untrained = train(TASK, Recipe(SETTINGS.layers, image_rate=0, kernel_rate=0))
+    untrained = train(TASK, Schedule(SETTINGS.layers, image_rate=0, kernel_rate=0))
     assert quality(trained) > quality(untrained) + 6
 
 

@@ -47,10 +47,9 @@ def test_step_decay_cuts_at_each_milestone():
     assert list(map(step_decay(0.5, 0.4, 0.6), (0, 0.39, 0.4, 0.6))) == [1, 1, 0.5, 0.25]
 
 
-def test_stops_when_converged_and_reports_the_end():
+def test_reports_the_end():
     seen = []
-    losses, _ = train(converged=lambda losses: len(losses) == 5, report=Reporter(seen.append))
-    assert len(losses) == 5
+    train(report=Reporter(seen.append))
     assert seen[-1].fraction == 1
 
 

@@ -25,9 +25,10 @@ OUTSKIRTS = 0.6
 # Across the outskirts, wings that fall as 1 / r or faster lose more than this share of their
 # level, and a broad PSF that was cut off early loses more than this share of its height.
 WINGS_FALL, BODY_FALL = 0.3, 0.05
-# A background with less than this share of the light does no harm. A PSF that already sums to 1
-# may be an estimate with a floor of its own, and is allowed the second.
-LEAST_BACKGROUND, LEAST_SCALED_BACKGROUND = 0.05, 0.3
+# A background with less than this share of the light does no harm.
+LEAST_BACKGROUND = 0.05
+# A PSF that already sums to 1 may be an estimate with a floor of its own, and is allowed this.
+LEAST_SCALED_BACKGROUND = 0.3
 # A camera's noise is as large between neighbours as across the outskirts; a scene is not.
 MOST_UNEVENNESS = 2.0
 # In standard deviations of the noise: light for certain, and its faintest skirts.
@@ -38,10 +39,11 @@ SMOOTHING = 1.5  # pixels, to see the skirts through the noise
 # In FFT order the light runs on across the array's edge, with at least this share of the brightest
 # line's, and stops across the middle.
 SEAM = 0.01
-# The light across the middle over that across the edge. Under the first it has stopped; a
-# vibration that fills its array has about 0.2. A PSF that was cut off early has up to the second,
-# and is known by its peak in the corner.
-STOPPED, FADED = 0.05, 0.7
+# The light across the middle over that across the edge, where it has stopped. A vibration that
+# fills its array has about 0.2.
+STOPPED = 0.05
+# A PSF that was cut off early has up to this, and is known by its peak in the corner.
+FADED = 0.7
 # A PSF with this share of its light in an outer quarter, up to the very edge, has no clear origin.
 LOPSIDED = 0.95
 
@@ -50,8 +52,10 @@ LEAST_PHOTO_SIDE = 16  # pixels
 PHOTO_FILL, PHOTO_AREA = 0.15, 1000
 # Its border has over this share of its mean brightness.
 PHOTO_BORDER = 0.25
-# Its correlation with itself: turned half round, under the first; moved a pixel, over the second.
-PHOTO_SYMMETRY, PHOTO_SMOOTHNESS = 0.85, 0.25
+# Its correlation with itself: under this when turned half round...
+PHOTO_SYMMETRY = 0.85
+# ...and over this when moved a pixel.
+PHOTO_SMOOTHNESS = 0.25
 # Its lines rise and fall by this share of their range more than one hill would.
 PHOTO_RELIEF = 0.2
 

@@ -16,16 +16,20 @@ from unblur.result import Part, Region
 LEAST_LEAD = 0.018
 #: The most error there of a right line, which its echo confirms, and of any other right kernel.
 MOST_LINE_ERROR, MOST_ERROR = 0.32, 0.17
-#: An echo of the first strength is worth a look. From the second, a fair fit makes it a part to
-#: suggest. From the third, a subject is restored unasked. Sharp photos reach the second.
-FAINT_ECHO, CLEAR_ECHO, SURE_ECHO = 2.2, 2.8, 3.2
+#: An echo of this strength is worth a look.
+FAINT_ECHO = 2.2
+#: From this, which sharp photos can reach, a fair fit makes it a part to suggest.
+CLEAR_ECHO = 2.8
+#: From this, a subject is restored unasked.
+SURE_ECHO = 3.2
 #: Moved subjects have a `Place.smoothness` from 0.35, and sharp squares one under 0.2.
 LEAST_SMOOTHNESS, MOST_REPETITION = 0.23, 0.5
 #: An echo with this share of its strength at right angles is a ring.
 RING = 0.3
-#: A map of lines counts if they have this mean chance; a map of discs, if those that are clearly
-#: out of focus have the second.
-LEAST_FLOW, LEAST_SOFT = 0.5, 0.2
+#: A map of lines counts if they have this mean chance.
+LEAST_FLOW = 0.5
+#: A map of discs counts if those that are clearly out of focus have this.
+LEAST_SOFT = 0.2
 #: One disc stands for a part whose map of discs varies by up to this share of their size.
 MOST_VARIATION = 0.17
 #: With this share of its detail in focus, a picture has a sharp subject.

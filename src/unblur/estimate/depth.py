@@ -24,7 +24,7 @@ WINDOW = 48  # pixels a side
 MOST_PIXELS = 1_500_000
 #: In that scale's pixels. The first is a point: in focus.
 DIAMETERS = 1, 3, 4, 5, 6, 7.5, 9, 11, 13, 16, 19
-#: Up to the first of these a part passes for sharp; from the second it is clearly soft.
+#: The widest disc that passes for sharp, and the narrowest that is clearly soft.
 FOCUSED, SOFT = 3, 7.5
 #: A good lens in focus is a Gaussian of this many pixels.
 LENS = 0.6
@@ -40,8 +40,10 @@ FIRST_RING, LAST_RING = 2, 19
 CELLS, STEPS = 6, 30
 #: Cells whose colours differ by this much are on two sides of an edge.
 EDGE = 0.05
-#: A cost higher by this makes a disc e times less likely. One window's counts up to the second.
-STEP, MOST_COST = 0.04, 0.5
+#: A cost higher by this makes a disc e times less likely.
+STEP = 0.04
+#: The most that one window's cost counts for.
+MOST_COST = 0.5
 
 
 @dataclass(frozen=True)

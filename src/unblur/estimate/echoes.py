@@ -33,7 +33,7 @@ LOUDEST = 6
 #: A coarser scale has fewer windows to confirm an echo, which counts this many times as much.
 COARSER = 0.85
 #: Blurring a motion again keeps 2/3 of the slope's energy along it, less the noise's. An echo
-#: counts for nothing where the first share is kept, and fully from the second.
+#: counts for nothing where a rough share is kept, and fully from a smooth one.
 ROUGH, SMOOTH = 0.1, 0.25
 
 

@@ -39,9 +39,9 @@ ODDNESS = 0.01
 #: above the usual. Clipped lights ripple under a right kernel too, but that shows in its phase.
 PEAK, ERROR, RIPPLES = 0.1, 0.3, 0.15
 USUAL_ERROR, USUAL_RIPPLES, RIPPLES_PER_PHASE = 0.27, 0.25, 4
-#: A free kernel's prices: on each pixel across, on varying, on more unevenness, and on its
-#: unlikeness to its reflection.
-EXTENT, VARYING, UNEVENNESS, ASYMMETRY = 0.0002, 0.01, 1.2, 0.04
+#: A free kernel's prices: on its length over the frame's, on varying, on more unevenness, and on
+#: its unlikeness to its reflection.
+EXTENT, VARYING, UNEVENNESS, ASYMMETRY = 0.16, 0.01, 1.2, 0.04
 #: No lens or shake leaves a kernel in pieces, but a page's letters do. Its credit rises from none
 #: to all between these shares of it that hang together.
 SCATTERED, COHERENT = 0.3, 0.85
@@ -143,7 +143,11 @@ def score(blur: Blur, fits: Fits, free: bool) -> float:
     if not free:
         return price - credit
     kernel = squared(torch.tensor(blur.kernel))
-    price += EXTENT * _across(blur) + VARYING * blur.varies + UNEVENNESS * unevenness
+    price += (
+        EXTENT * _across(blur) / min(fits.mosaic.frame)
+        + VARYING * blur.varies
+        + UNEVENNESS * unevenness
+    )
     price += ASYMMETRY * (1 - overlap(kernel, kernel.flip(PLANE))[0])
     belief = np.interp(float(core_share(kernel, FAINT_PATH)), (SCATTERED, COHERENT), (0, 1))
     if (bend := BEND * (_across(blur) - SHORT)) > 0:

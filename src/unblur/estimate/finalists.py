@@ -36,8 +36,10 @@ SPOILT = 0.015
 CLUTTER = 1.5
 #: A finalist is kept if it is this close to the best, in score and in normalised correlation.
 SCORE_MARGIN, AGREEMENT = 0.015, 0.9
-#: Their mean is polished on this many times their window, if the picture has the second figure.
-WIDENING, WORTH_WIDENING = 2, 1.2
+#: Their mean is polished on this many times their window...
+WIDENING = 2
+#: ...if the picture is at least this many times as large.
+WORTH_WIDENING = 1.2
 #: The likelihood sees the lens's own softness as part of the blur. This much variance, in square
 #: pixels, is handed back to the picture: a sharp photograph has it, and removing it looks harsh.
 LENS_SOFTNESS = 0.6

@@ -25,7 +25,7 @@ STEPS = 18
 WEIGHTS, FLOORS = (-1.65, 0.27, 1.1, -1.56, 1.22), (0.002, 0.002, 0.002, 0.001, 0.0005)
 BIAS, SUREST = -1.93, 2
 #: Noise looks sharp. So the odds are raised until this share of the area has at least these:
-#: the first share, or if that leaves no subject, the second.
+#: each share in turn, until one leaves a subject.
 SHARES, LEAST_ODDS = (0.08, 0.3), 1.0
 #: With less than this share of sharp pixels there is no ground: a plate on its car, say.
 LEAST_GROUND = 0.06

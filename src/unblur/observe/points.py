@@ -12,8 +12,10 @@ CELL = 64
 #: Detail counts from this many deviations of one pixel's noise. Smoothed noise never gets there.
 SIGNIFICANT = 2.5
 #: In a field of points at most this share of the pixels lies significantly under the background,
-#: and at most the second share over it. Every photo has dark detail; a sky has none.
-MOST_DARK, MOST_BRIGHT = 0.002, 0.35
+#: where every photo has dark detail...
+MOST_DARK = 0.002
+#: ...and at most this share over it.
+MOST_BRIGHT = 0.35
 #: Detail is what this many more smoothings remove: a band of about an octave.
 SMOOTHINGS = 4
 #: Detail is not read where more than this share of it comes from missing pixels.

@@ -73,10 +73,6 @@ class Scenes:
             return self
         return Scenes([self.observations[0].cropped(box)])
 
-    def tone(self, curve: ToneCurve) -> Tone:
-        """That curve on the scenes' scale."""
-        return replace(self.observations[0].tone, curve=curve)
-
     def linear(self, curve: ToneCurve) -> Scene:
         """In light."""
         if curve == LINEAR:

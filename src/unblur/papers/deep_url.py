@@ -47,7 +47,7 @@ BYTES_PER_LAYER = 150  # peak memory for each sample of the canvas, as measured
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Schedule:
     """The tuned part of the training. The control without layers is tuned to values of its own.
 
     Attributes
@@ -89,7 +89,7 @@ class Recipe:
 
 
 #: The control: the weights are the output. It does best at the full size alone.
-WITHOUT_STEPS = Recipe(
+WITHOUT_STEPS = Schedule(
     layers=0,
     kernel_share=1.0,
     haze=1e-6,
@@ -106,10 +106,10 @@ WITHOUT_STEPS = Recipe(
 
 def deep_url(task: Task, settings: DeepUrlSettings) -> Estimate:
     """Train the layers on the task's pictures."""
-    return train(task, Recipe(settings.layers))
+    return train(task, Schedule(settings.layers))
 
 
-def train(task: Task, recipe: Recipe) -> Estimate:
+def train(task: Task, recipe: Schedule) -> Estimate:
     """From coarse to fine, with the epochs shared equally. A given kernel needs only one level."""
     epochs = task.steps or (BLIND_EPOCHS if task.kernel is None else GIVEN_KERNEL_EPOCHS)
     zooms = [1.0]
@@ -157,7 +157,7 @@ def total_variation(planes: Tensor) -> Tensor:
 def _train_level(
     network: UnfoldedNetwork,
     tv_weights: list[float],
-    recipe: Recipe,
+    recipe: Schedule,
     last_rate: float,
     report: Reporter,
 ) -> tuple[Tensor, Tensor]:

@@ -137,7 +137,6 @@ def fit(
     schedule: Callable[[float], float],
     seed: int = 0,
     report: Reporter = SILENT,
-    converged: Callable[[Sequence[float]], bool] | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> list[float]:
     """Train `model` in place, and return the loss at each step.
@@ -149,8 +148,6 @@ def fit(
         only from the generator that it is given, a resumed fit then ends on the same bytes.
     schedule
         From the fraction of `steps` done to a factor on the optimiser's rates.
-    converged
-        Sees the losses so far before each round, and ends the fit by returning True.
     checkpoint
         Resumed if it exists; written at the start, now and then, and however the fit ends.
         If it holds a later level, which needs nothing more from this one, no step is taken.
@@ -166,8 +163,6 @@ def fit(
         clock = [time.monotonic()]
         unread: list[Tensor] = []
         for step in range(len(losses), steps):
-            if not unread and converged is not None and converged(losses):
-                break
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * schedule(step / steps)
             optimiser.zero_grad()

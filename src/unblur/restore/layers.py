@@ -19,8 +19,10 @@ from unblur.observe.scene import fill_gaps
 #: The ADMM penalties on the two layers' values, and that on their gradients over those.
 MOVING_PENALTY, STILL_PENALTY, COUPLING = 0.03, 0.1, 2 / 3
 RELAXATION = 1.8
-#: The total variation's weight is at least the first figure, or this many times the variance.
-LEAST_VARIATION, VARIATION_PER_NOISE = 1e-3, 30
+#: The total variation's weight is this many times the noise's variance...
+VARIATION_PER_NOISE = 30
+#: ...and at least this.
+LEAST_VARIATION = 1e-3
 #: Light added under the tone curve, whose slope at black would be 0.
 TOE = 0.01
 #: A pixel's squared gradient, times this, counts as noise: a kernel errs most at strong edges.

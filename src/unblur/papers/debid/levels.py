@@ -43,7 +43,7 @@ MEMORY = 0.99  # Adam's second beta: it must forget the first gradients well wit
 
 
 @dataclass(frozen=True)
-class Level:
+class Stage:
     """One fit of the series.
 
     Attributes
@@ -62,14 +62,14 @@ class Level:
 
 
 #: The last levels. The full size comes twice: to settle the kernel, and then the texture.
-FINE_LEVELS = Level(1 / LEVEL_ZOOM, 0.4), Level(1, 0.13, True), Level(1, 0.04, True)
+FINE_LEVELS = Stage(1 / LEVEL_ZOOM, 0.4), Stage(1, 0.13, True), Stage(1, 0.04, True)
 
 
-def levels_for(kernel_size: int) -> list[Level]:
+def levels_for(kernel_size: int) -> list[Stage]:
     """From the smallest copy that can hold a kernel, to the full size."""
     levels = list(FINE_LEVELS)
     while kernel_size * levels[0].zoom / LEVEL_ZOOM >= SMALLEST_KERNEL:
-        levels.insert(0, Level(levels[0].zoom / LEVEL_ZOOM))
+        levels.insert(0, Stage(levels[0].zoom / LEVEL_ZOOM))
     return [replace(levels[0], strength=FIRST_STRENGTH), *levels[1:]]
 
 
