@@ -62,18 +62,17 @@ def fit_curve(scenes: Scenes, kernel: NDArray[np.float32]) -> ToneCurve:
     side = max(compact.shape)
     part = scenes.cropped(scenes.detail.window(side, MOST_PIXELS))
 
-    def merit(curve: ToneCurve) -> float:
+    def lead(curve: ToneCurve) -> float:
         mosaic = Mosaic.of_large_cells(
             part.linear(curve), 1, side, max(CELL, BLURS_PER_CELL * side)
         )
         spectra = (Spectrum(cell, compact.shape) for cell in mosaic.scenes)
-        leads = torch.cat([each.unblurred.cost - each.fit(compact[None]).cost for each in spectra])
-        lead = float(leads @ mosaic.shares)
-        return (
-            max(lead, LEAST_LEAD) * EXPECTATION ** max(side / SHORT, 1)
-            if curve == expected
-            else lead
-        )
+        cells = torch.cat([each.unblurred.cost - each.fit(compact[None]).cost for each in spectra])
+        return float(cells @ mosaic.shares)
 
     encoded = ToneCurve.of(first.recording.curve) if first.recording.curve else DISPLAY
-    return max((LINEAR, encoded, CAMERA), key=merit)
+    leads = {curve: lead(curve) for curve in (LINEAR, encoded, CAMERA)}
+    best, margin = max(leads, key=leads.__getitem__), EXPECTATION ** max(side / SHORT, 1)
+    # Any curve evens out a dark scene's contrast, so one alone may lead for that reason.
+    case = (leads[encoded] + leads[CAMERA]) / 2 if expected == LINEAR else leads[best]
+    return best if case > margin * max(leads[expected], LEAST_LEAD) else expected
