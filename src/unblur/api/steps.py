@@ -119,7 +119,7 @@ def _estimate_and_choose(
         candidates = propose(scenes, curve, options.kernel_size, method.search, report)
         blur, hypotheses = choose(scenes, candidates)
         if candidates and hypotheses[0].score > WHOLE_FRAME:
-            blur = reconsider(scenes, blur, options)
+            blur = reconsider(scenes, blur, options, hypotheses[0].score)
     return Choice(confine(first, blur, options) if options.marks else blur, hypotheses)
 
 

@@ -1,5 +1,6 @@
 """A second look at the whole frame's verdict: is only a part blurred, or each part differently?"""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -30,6 +31,7 @@ from unblur.choose.parts import (
     misfits,
     surely_moved,
 )
+from unblur.choose.verdict import NO_BLUR
 from unblur.estimate.depth import Depth, find_depth
 from unblur.estimate.echoes import WINDOW, Echoes
 from unblur.estimate.flow import find_flow
@@ -45,8 +47,8 @@ LONGEST = 1 / 5
 SAMPLE_SIDE = 1500
 
 
-def reconsider(scenes: Scenes, blur: Blur, options: Options) -> Blur:
-    """The whole frame's `blur`, or `Parts` in its place."""
+def reconsider(scenes: Scenes, blur: Blur, options: Options, score: float = math.inf) -> Blur:
+    """The whole frame's `blur`, or `Parts` in its place. `score` is its best candidate's."""
     scene = scenes.stored
     if not scenes.whole or min(scene.shape) < 2 * WINDOW or lack_of_evidence(scene):
         return blur
@@ -76,8 +78,10 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options) -> Blur:
         if is_flowing(chances):
             finder.add_flow(Area.of(np.ones_like(ground)), shapes, chances, depth())
             return finder.blur(asked=False)
+    # On a frame that may be shaken all over, a pattern passes for a subject.
+    steady = not NO_BLUR <= score < -NO_BLUR
     for place, guess in subjects:
-        if apart and surely_moved(place, guess):
+        if steady and apart and surely_moved(place, guess):
             finder.add_subject(place.area, guess.kernel, guess, vague=True)
         else:
             finder.leave(place.area, UNSURE_BLUR, guess.kernel)
