@@ -13,7 +13,7 @@ from unblur.blur.uniform import Uniform
 from unblur.choose.sources import holds_sources, judge_stars
 from unblur.errors import InputError
 from unblur.estimate.stars import measure_channels, pool
-from unblur.estimate.tone import fixed_curve
+from unblur.estimate.tone import fixed_curve, named_curve
 from unblur.observe.observation import Observation
 from unblur.observe.scenes import box_of
 
@@ -58,7 +58,7 @@ def counts_light(observation: Observation, blur: Blur, options: Options) -> bool
 def _curve(observation: Observation, options: Options) -> ToneCurve:
     """Points on an empty sky have no edges to fit a curve to, so the file's word is taken."""
     recording = observation.recording
-    declared = ToneCurve.of(recording.curve) if recording.curve else DISPLAY
+    declared = named_curve(recording) or DISPLAY
     return options.curve or fixed_curve(recording) or (declared if recording.is_photo else LINEAR)
 
 

@@ -98,7 +98,8 @@ class Evidence:
 
     def fits(self, blur: Blur) -> Fits:
         """With the blur's own kernel in each cell."""
-        like, across = self.scene.luma, _across(blur)
+        like, central = self.scene.luma, blur.kernel
+        across = int(extent(squared(torch.tensor(central))))
         zoom = 2 ** -max(math.ceil(2 * math.log2(across / LONGEST)) / 2, 0)
         zoom = min(max(zoom, CANVAS / min(self.scene.shape)), 1)
         mosaic, cells = self._cut(zoom, _cell_side(blur, across * zoom))
@@ -106,7 +107,7 @@ class Evidence:
         def shrunk(kernel: NDArray[np.float32]) -> Tensor:
             return rescaled(squared(like.new_tensor(kernel)), zoom, CANVAS)
 
-        middle, terms = [shrunk(blur.kernel)], []
+        middle, terms = [shrunk(central)], []
         for box, (spectrum, level, plain) in zip(mosaic.boxes, cells, strict=True):
             kernels = torch.stack([shrunk(blur.kernel_in(box)), *middle] if blur.varies else middle)
             fit, dot, own = spectrum.fit(kernels), spectrum.unblurred, kernels[0]
@@ -143,14 +144,13 @@ def score(blur: Blur, fits: Fits, free: bool) -> float:
     if not free:
         return price - credit
     kernel = squared(torch.tensor(blur.kernel))
+    across = int(extent(kernel))
     price += (
-        EXTENT * _across(blur) / min(fits.mosaic.frame)
-        + VARYING * blur.varies
-        + UNEVENNESS * unevenness
+        EXTENT * across / min(fits.mosaic.frame) + VARYING * blur.varies + UNEVENNESS * unevenness
     )
     price += ASYMMETRY * (1 - overlap(kernel, kernel.flip(PLANE))[0])
     belief = np.interp(float(core_share(kernel, FAINT_PATH)), (SCATTERED, COHERENT), (0, 1))
-    if (bend := BEND * (_across(blur) - SHORT)) > 0:
+    if (bend := BEND * (across - SHORT)) > 0:
         belief *= np.clip(-fits.mean(fits.oddness) / bend, 0, 1)
     credit += ROLL * max(fits.mean(fits.roll), 0)
     return price - min(credit, float(belief) * credit)
@@ -161,7 +161,3 @@ def _cell_side(blur: Blur, across: float) -> int:
     if drift * SPECTRAL_SIDE > 1 and across < 2 * MARGINS[SMALL]:
         return SMALL
     return LARGE if BLURS_PER_CELL * across > SPECTRAL_SIDE and drift * LARGE < 1 else SPECTRAL_SIDE
-
-
-def _across(blur: Blur) -> int:
-    return int(extent(squared(torch.tensor(blur.kernel))))

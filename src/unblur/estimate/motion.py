@@ -79,10 +79,11 @@ def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None
         zoom, factor = scale.zoom, scale.zoom * pitch or 1
         if widest * factor > MOST_SIDE:
             break
-        side = scale.canvas(widest * max(factor, ZOOM * (not start)) * 1.2 + 5, limit)
+        growth = factor if start else max(factor, ZOOM)
+        side = scale.canvas(widest * growth * 1.2 + 5, limit)
         side, pitch = min(side, MOST_SIDE), 1 / zoom
         span = int(extent(weights.sum((1, 2)).diag()))
-        turns = odd(min(span * max(factor, ZOOM * (not start)) * 1.2 + 3, MOST_TURNS, 0.63 * side))
+        turns = odd(min(span * growth * 1.2 + 3, MOST_TURNS, 0.63 * side))
         mass = weights.sum((1, 2), keepdim=True)
         weights = rescaled(weights, factor, side) * mass
         weights = torch.tensordot(resampling(len(weights), factor, turns, weights), weights, 1)

@@ -10,7 +10,7 @@ from unblur.blur.motion import Motion
 from unblur.blur.tone import LINEAR, ToneCurve
 from unblur.blur.uniform import Uniform
 from unblur.estimate.candidate import Candidate
-from unblur.estimate.evidence import Evidence, score
+from unblur.estimate.evidence import Evidence, Fits, score
 from unblur.estimate.finalists import select_finalists
 from unblur.estimate.motion import find_motion, polish_motion
 from unblur.estimate.path import EXTENT, PathSearch
@@ -107,9 +107,9 @@ def _follow_camera(found: "Proposals", report: Reporter) -> None:
     paths: list[tuple[float, Motion]] = []
     for zoom, stage in zip(zooms, report.part(0, 0.4).split(len(zooms)), strict=True):
         paths.append(found.add_path(zoom, stage))
-        if min(paths, key=lambda each: each[0])[0] < CONVINCING / len(paths):
+        lead, path = min(paths, key=lambda each: each[0])
+        if lead < CONVINCING / len(paths):
             break
-    lead, path = min(paths, key=lambda each: each[0])
     edges = found.add_motion(path if lead < PROMISING else None, report.part(0.4, 0.85))
     if lead < min(edges.score + PATH_MARGIN, 0):
         found.add(Candidate(polish_motion(found.scene, path, report.part(0.85, 1))))
@@ -132,10 +132,13 @@ class Proposals:
     def best(self) -> Candidate:
         return min(self.candidates, key=lambda each: each.score)
 
-    def add(self, candidate: Candidate) -> Candidate:
-        """Score it, and keep it. A motion whose roll does not show is its middle kernel."""
+    def add(self, candidate: Candidate, known: Fits | None = None) -> Candidate:
+        """Score it, from its `known` fits if it has them, and keep it.
+
+        A motion whose roll does not show is its middle kernel.
+        """
         blur = candidate.blur
-        fits = self.evidence.fits(blur) if self.may_vary or not blur.varies else None
+        fits = (known or self.evidence.fits(blur)) if self.may_vary or not blur.varies else None
         if fits is None or (blur.varies and fits.mean(fits.roll) < FAINT_ROLL):
             return self.add(replace(candidate, blur=Uniform.of(blur.kernel)))
         blur, total = replace(blur, curve=self.curve), score(blur, fits, candidate.free)
@@ -177,8 +180,8 @@ class Proposals:
             paths.evolve()
         path = paths.finish()
         fits = self.evidence.fits(path)
-        path = path.reflected if fits.mean(fits.phase) < 0 else path
-        return self.add(Candidate(path)).score, path
+        path, known = (path.reflected, None) if fits.mean(fits.phase) < 0 else (path, fits)
+        return self.add(Candidate(path), known).score, path
 
     def add_motion(self, start: Motion | None, report: Reporter) -> Candidate:
         """Free poses from the edges of the whole frame, polished if they show any promise."""

@@ -30,10 +30,15 @@ MOST_PIXELS, CELL, BLURS_PER_CELL = 700_000, 170, 4
 HIGH_PEDESTAL = 3
 
 
+def named_curve(recording: Recording) -> ToneCurve | None:
+    """The curve that a file names, if any."""
+    return ToneCurve.of(recording.curve) if recording.curve else None
+
+
 def fixed_curve(recording: Recording) -> ToneCurve | None:
     """The curve that a file declares, where the pixels have no say."""
     if recording.curve in ("linear", "pq", "hlg"):
-        return ToneCurve.of(recording.curve)
+        return named_curve(recording)
     return LINEAR if recording.counts else None
 
 
@@ -47,7 +52,7 @@ def expected_curve(observation: Observation) -> ToneCurve | None:
     recording = observation.recording
     if not could_be_encoded(observation.tone):
         return LINEAR
-    declared = ToneCurve.of(recording.curve) if recording.curve else None
+    declared = named_curve(recording)
     usual = declared is None or declared.gamma == CAMERA.gamma
     return CAMERA if usual and (recording.camera or observation.compression.lossy) else declared
 
@@ -70,7 +75,7 @@ def fit_curve(scenes: Scenes, kernel: NDArray[np.float32]) -> ToneCurve:
         cells = torch.cat([each.unblurred.cost - each.fit(compact[None]).cost for each in spectra])
         return float(cells @ mosaic.shares)
 
-    encoded = ToneCurve.of(first.recording.curve) if first.recording.curve else DISPLAY
+    encoded = named_curve(first.recording) or DISPLAY
     leads = {curve: lead(curve) for curve in (LINEAR, encoded, CAMERA)}
     best, margin = max(leads, key=leads.__getitem__), EXPECTATION ** max(side / SHORT, 1)
     # Any curve evens out a dark scene's contrast, so one alone may lead for that reason.
