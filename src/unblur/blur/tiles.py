@@ -10,7 +10,7 @@ from torch import Tensor
 from unblur.blur.convolution import Box, Shape
 
 #: A tile's border is poorly known for this share of the kernel's side, and this many pixels more.
-UNSURE_SHARE, UNSURE_PIXELS = 2 / 3, 12
+UNSURE_SHARE, UNSURE_PIXELS = 0.45, 10
 
 
 @dataclass(frozen=True)

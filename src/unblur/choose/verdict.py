@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import torch
 
-from unblur.blur.kernels import axes, squared
+from unblur.blur.kernels import squared
 from unblur.blur.model import Blur, Trust
 from unblur.blur.tone import LINEAR
 from unblur.blur.uniform import Uniform
-from unblur.estimate.candidate import Candidate
+from unblur.estimate.candidate import Candidate, met_sharp_edges
 from unblur.estimate.tidying import extent, prune
 from unblur.observe.scenes import Scenes, lack_of_evidence, region_of
 from unblur.observe.sharpness import is_crisp
@@ -21,8 +21,6 @@ NO_BLUR = -0.012
 WHOLE_FRAME = -0.035
 #: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
 LEAST_SPREAD = 0.6
-#: A search that ends within this standard deviation, in pixels, has met sharp edges.
-DOT_SPREAD = 0.85
 #: A kernel with this share of its light at its origin changes nothing.
 IDENTITY = 0.999
 #: What is pruned from a kernel before its size is told.
@@ -43,14 +41,10 @@ def choose(scenes: Scenes, candidates: Sequence[Candidate]) -> tuple[Blur, tuple
     ranked = sorted(candidates, key=lambda each: each.score)
     best = ranked[0]
     if best.score < NO_BLUR:
-        trust = _removed(best.blur) if _spread(best) > LEAST_SPREAD else SHARP
+        trust = _removed(best.blur) if best.spread > LEAST_SPREAD else SHARP
     else:
-        searches = [_spread(each) for each in ranked if each.free and each.window]
-        trust = (
-            SHARP
-            if max(searches, default=DOT_SPREAD) < DOT_SPREAD or is_crisp(scenes.stored)
-            else _uncertain(*NO_BLUR_FITS)
-        )
+        sharp = met_sharp_edges(ranked) or is_crisp(scenes.stored)
+        trust = SHARP if sharp else _uncertain(*NO_BLUR_FITS)
     removed = trust.status == "deblurred"
     blur = best.blur if removed else Uniform.of([[1]], curve=best.blur.curve)
     window = region_of(best.window, scenes.region) if best.window and scenes.pictures == 1 else None
@@ -69,10 +63,6 @@ def outcome(blur: Blur, strength: float) -> tuple[Status, str]:
         if not blur.varies and blur.kernel[tuple(n // 2 for n in blur.kernel.shape)] > IDENTITY:
             return "uncertain", "The kernel is a single point, so the picture is unchanged."
     return blur.trust.status, blur.trust.message
-
-
-def _spread(candidate: Candidate) -> float:
-    return axes(torch.tensor(candidate.blur.kernel))[0]
 
 
 def _uncertain(cause: str, remedy: str) -> Trust:

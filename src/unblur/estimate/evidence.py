@@ -10,7 +10,7 @@ No estimator fits all of this: each sees either edges or spectra, and most see o
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -85,8 +85,17 @@ class Fits:
     roll: Tensor
     peak: Tensor
 
+    @property
+    def reflected(self) -> "Fits":
+        """Those of the blur's reflection."""
+        return replace(self, phase=-self.phase, ripples=self.ripples + self.phase)
+
     def mean(self, term: Tensor) -> float:
         return float(term @ self.mosaic.shares)
+
+
+#: A mosaic, its spectra and levels, and the clutter that no blur leaves in each.
+_Cells = tuple[Mosaic, Spectrum, list[Level], Tensor]
 
 
 class Evidence:
@@ -94,7 +103,7 @@ class Evidence:
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
-        self._cells: dict[object, tuple[Mosaic, list[tuple[Spectrum, Level, Tensor]]]] = {}
+        self._cells: dict[object, _Cells] = {}
 
     def fits(self, blur: Blur) -> Fits:
         """With the blur's own kernel in each cell."""
@@ -102,31 +111,39 @@ class Evidence:
         across = int(extent(squared(torch.tensor(central))))
         zoom = 2 ** -max(math.ceil(2 * math.log2(across / LONGEST)) / 2, 0)
         zoom = min(max(zoom, CANVAS / min(self.scene.shape)), 1)
-        mosaic, cells = self._cut(zoom, _cell_side(blur, across * zoom))
+        mosaic, spectrum, levels, plain = self._cut(zoom, _cell_side(blur, across * zoom))
 
         def shrunk(kernel: NDArray[np.float32]) -> Tensor:
             return rescaled(squared(like.new_tensor(kernel)), zoom, CANVAS)
 
-        middle, terms = [shrunk(central)], []
-        for box, (spectrum, level, plain) in zip(mosaic.boxes, cells, strict=True):
-            kernels = torch.stack([shrunk(blur.kernel_in(box)), *middle] if blur.varies else middle)
-            fit, dot, own = spectrum.fit(kernels), spectrum.unblurred, kernels[0]
-            straight, turned = clutter(level, torch.stack([own, own.flip(PLANE)]))
-            cost, oddness = (fit.cost - dot.cost) * zoom, fit.oddness - dot.oddness
-            edges = turned - straight, straight - plain
-            rest = cost[-1] - cost[0], own.max() * zoom**2
-            terms.append(torch.stack([cost[0], oddness[0], fit.error[0], *edges, *rest]))
-        return Fits(mosaic, *torch.stack(terms).T)
+        middle = shrunk(central)[None]
+        own = middle
+        if blur.varies:
+            own = torch.stack([shrunk(each) for each in map(blur.kernel_in, mosaic.boxes)])
+        fit, dot = spectrum.fit(own), spectrum.unblurred
+        roll = (spectrum.fit(middle) if blur.varies else fit).cost - fit.cost
+        own = own.expand(len(levels), -1, -1)
+        pairs = zip(levels, torch.stack([own, own.flip(PLANE)], 1), strict=True)
+        straight, turned = torch.stack([clutter(*pair) for pair in pairs]).T
+        return Fits(
+            mosaic,
+            spectrum=(fit.cost - dot.cost) * zoom,
+            oddness=fit.oddness - dot.oddness,
+            error=fit.error,
+            phase=turned - straight,
+            ripples=straight - plain,
+            roll=roll * zoom,
+            peak=own.amax(PLANE) * zoom**2,
+        )
 
-    def _cut(self, zoom: float, side: int) -> tuple[Mosaic, list[tuple[Spectrum, Level, Tensor]]]:
-        """The cells, each with the clutter that no blur leaves."""
+    def _cut(self, zoom: float, side: int) -> _Cells:
         if (zoom, side) not in self._cells:
-            mosaic, cells = Mosaic.of_large_cells(self.scene, zoom, MARGINS[side], side), []
-            for cell in mosaic.scenes:
-                level = Level(cell, max(MARGINS[side], CANVAS - min(cell.shape) + 1 | 1))
-                plain = clutter(level, cell.luma.new_ones(1, 1))
-                cells.append((Spectrum(cell, (CANVAS, CANVAS)), level, plain))
-            self._cells[zoom, side] = mosaic, cells
+            mosaic = Mosaic.of_large_cells(self.scene, zoom, MARGINS[side], side)
+            margin = max(MARGINS[side], CANVAS - min(mosaic.scenes[0].shape) + 1 | 1)
+            levels = [Level(cell, margin) for cell in mosaic.scenes]
+            plain = torch.stack([clutter(each, each.window.new_ones(1, 1)) for each in levels])
+            spectrum = Spectrum(mosaic.scenes, (CANVAS, CANVAS))
+            self._cells[zoom, side] = mosaic, spectrum, levels, plain
         return self._cells[zoom, side]
 
 

@@ -8,16 +8,18 @@ removes the pull toward no blur (Levin, Weiss, Durand and Freeman, 2011). With `
 The posterior's covariance is taken as locally stationary.
 """
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 
-from unblur.blur.convolution import power
-from unblur.blur.differences import gradient, gradient_adjoint, smoothed, squared_length
+from unblur.blur.convolution import Shape, power
+from unblur.blur.differences import gradient, gradient_adjoint, laplacian, smoothed, squared_length
 from unblur.blur.kernels import normalised, ramp
 from unblur.estimate.kernel_step import isolation_price, minimise_quadratic
 from unblur.estimate.level import Level
 from unblur.estimate.tidying import prune
-from unblur.observe.spectrum import smooth_basis
+from unblur.observe.spectrum import DIRECTIONS, direction_bins, radial_basis
 from unblur.progress import SILENT, Reporter
 from unblur.restore.data import Data
 from unblur.restore.variation import least_variation
@@ -32,6 +34,8 @@ ANNEALING = 8.0
 ANNEALED = 0.7
 #: Steps that settle the picture and its grain before the kernel moves.
 SETTLING = 1
+#: The restorer's steps that make the first picture.
+FIRST_STEPS = 6
 #: The curvature is an upper bound, so steps are this many times longer than it allows.
 STRIDE = 1.6
 #: The share of the last step that the next one starts with.
@@ -44,6 +48,7 @@ SUPPORT_FAINT, SUPPORT_LONELY = 0.035, 0.08
 ISOLATION, FORBIDDEN = 3.0, 1e3
 #: Below this, in units of the Laplacian, the residual comes mostly from unsettled margins.
 UNSETTLED = 0.04
+GRAIN_SAMPLES, PIXEL_SAMPLES = 4000, 2000  # that stand for all frequencies, and for all pixels
 CLASSES = 8  # quantiles that stand for all the pixels' variances
 RUNGS, RUNGS_PER_E = 49, 4  # the table of variances above the floor
 
@@ -87,14 +92,14 @@ def polish(
 class Posterior:
     """The mean of the picture before its grain, and its gradients' variances, kept up by ADMM.
 
-    The grain has this many `terms` of `smooth_basis`, besides its directions.
+    The grain has this many `terms` of `radial_basis`, besides its directions.
     """
 
     def __init__(self, level: Level, kernel: Tensor, noise: float, terms: int) -> None:
         scene, self.level, self.noise = level.scene, level, MODEL_ERROR * noise
-        self.basis = smooth_basis(level.grid, kernel, slice(None), terms)
+        self.basis = _grain_basis(level.grid, terms, kernel.device)
         data = Data.of(scene, kernel)
-        first = least_variation(data, self.noise**2, float(scene.sharp_energy(kernel)), 10)[0]
+        first = least_variation(data, self.noise**2, float(scene.sharp_energy(kernel)), FIRST_STEPS)[0]
         self.sharp, self.field = level.convolution.transform(first), gradient(first)
         self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)
         self.floor = FLOOR * scene.energy
@@ -103,7 +108,7 @@ class Posterior:
         )
         self.grain = torch.ones_like(level.laplacian)
         inside = (level.window >= level.window.max() / 2).flatten().nonzero()[:, 0]
-        self.samples = inside[:: len(inside) // 5000 + 1]
+        self.samples = inside[:: len(inside) // PIXEL_SAMPLES + 1]
 
     def quadratic(self, kernel: Tensor, done: float) -> tuple[Tensor, Tensor]:
         """The cost's slope and curvature in the kernel, `done` of the way through a polish."""
@@ -114,7 +119,7 @@ class Posterior:
             self.basis, (spectrum.conj() * slope).real, power(spectrum) * curvature
         )
         factor = change.exp()  # moves from the picture into the grain
-        self.grain, self.sharp = self.grain * factor, self.sharp / factor
+        self.grain, self.sharp = self.grain * factor, self.sharp * factor.reciprocal()
         slope += spectrum * (change * curvature)
         slope[0, 0] = 0
         return slope, curvature
@@ -139,14 +144,13 @@ class Posterior:
             self.field = gradient(convolution.inverse(self.sharp))
 
         # The slope of the log determinant: what integrating the picture out adds to the cost.
-        doubt = torch.zeros_like(gain)
-        shares = (ramp(CLASSES, gain) + 0.5) / CLASSES
-        for variance in self.variances.take(self.samples).quantile(shares):
-            doubt += torch.addcmul(gain, square, noise / variance).reciprocal_()
+        doubt, ranked = torch.zeros_like(gain), self.variances.take(self.samples).sort().values
+        for ratio in noise / ranked[(ramp(CLASSES, gain).add_(0.5) * len(ranked) / CLASSES).long()]:
+            doubt += torch.addcmul(gain, square, ratio).reciprocal_()
         doubt *= level.coverage / CLASSES
         residual = level.windowed(blurry - spectrum * self.sharp)
         residual *= square / (square + UNSETTLED)
-        slope = spectrum * doubt - self.sharp.conj() * residual / (noise * level.size)
+        slope = spectrum * doubt - (self.sharp.conj() * residual).mul_(1 / (noise * level.size))
         edges = power(self.sharp) * square * inverse * (level.edge_coverage / level.size / typical)
         return slope * self.grain, (edges + doubt) * self.grain.square()
 
@@ -164,11 +168,29 @@ class Posterior:
         self.variances = energy.div_(determined.take(rung.long())).add_(self.floor)
 
 
-def _grain_step(basis: Tensor, slope: Tensor, curvature: Tensor) -> Tensor:
-    """Newton's step in the log spectrum, within the smooth functions of `basis`."""
-    stride = len(basis) // 8000 * 2 + 1
-    some, weights = basis[::stride], curvature.flatten()[::stride, None] * stride
-    hessian = some.T @ (some * weights) + basis.new_ones(basis.shape[1]).diag()
-    change = basis @ torch.linalg.solve_ex(hessian, -(slope.flatten() @ basis)).result
+@lru_cache(4)
+def _grain_basis(grid: Shape, terms: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Each frequency's direction and radial terms; and the whole basis at a few of them."""
+    like = torch.zeros((), dtype=torch.float32, device=device)
+    direction = direction_bins(grid, like, DIRECTIONS).flatten()
+    radial = radial_basis(laplacian(grid, like).flatten(), terms)
+    stride = _grain_stride(direction)
+    members = like.new_ones(DIRECTIONS).diag()[direction[::stride]]
+    return direction, radial, torch.cat([members, radial.T[::stride]], 1)
+
+
+def _grain_stride(values: Tensor) -> int:
+    return values.numel() // GRAIN_SAMPLES * 2 + 1
+
+
+def _grain_step(basis: tuple[Tensor, Tensor, Tensor], slope: Tensor, curvature: Tensor) -> Tensor:
+    """Newton's step in the log spectrum, within the smooth functions of a `_grain_basis`."""
+    (direction, radial, some), stride = basis, _grain_stride(slope)
+    hessian = some.T @ (some * (curvature.flatten()[::stride, None] * stride))
+    hessian.diagonal().add_(1)
+    flat = slope.flatten()
+    sums = flat.new_zeros(DIRECTIONS).index_put_((direction,), flat, accumulate=True)
+    weights = torch.linalg.solve_ex(hessian, -torch.cat([sums, radial @ flat])).result
+    change = torch.addmv(weights.index_select(0, direction), radial.T, weights[DIRECTIONS:])
     change[0] = 0
-    return change.reshape(slope.shape).clamp_(-0.5, 0.5)
+    return change.view(slope.shape).clamp_(-0.5, 0.5)

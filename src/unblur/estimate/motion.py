@@ -25,7 +25,7 @@ from unblur.estimate.kernel_step import (
     remove_softness,
 )
 from unblur.estimate.level import Level
-from unblur.estimate.likelihood import FORBIDDEN, ISOLATION, SETTLING, STRIDE, Posterior
+from unblur.estimate.likelihood import ISOLATION, SETTLING, STRIDE, Posterior
 from unblur.estimate.pyramid import ZOOM, pyramid
 from unblur.estimate.tidying import extent, recentring
 from unblur.observe.mosaic import Mosaic
@@ -35,11 +35,13 @@ from unblur.progress import Reporter
 #: Only bold edges count, and a stray pose is dear: a real photo's errors are not mere noise.
 RECIPE = Recipe(weight=8, final=0.3, whitening=0.5, ridge=0.1, smooth=0.03, isolation=15)
 #: At each scale, from a dot and from a start; and the steps of each update of the poses.
-ALTERNATIONS, FEW_ALTERNATIONS, STEPS = 6, 4, 24
+ALTERNATIONS, FEW_ALTERNATIONS, STEPS = 5, 3, 20
 #: The picture's shorter side at the coarsest scale.
 SMALLEST_PICTURE = 90
 #: About what the cells hold together at most.
 MOST_PIXELS = 1e6
+#: The cells that are looked at. Those with less detail add more time than evidence.
+CELLS_USED = 12
 #: A start is first refined at the scale where it is this many pixels across.
 START_SIDE = 24
 #: The largest canvas. A blur that outgrows it is not searched at any finer scale.
@@ -52,9 +54,8 @@ SHARED_ENERGY = 0.3
 CHEAP, LONELY = 0.2, 0.12
 #: The step's length far from any pose, over that at the heaviest.
 LEAST_RATE = 0.003
-#: The polish's steps; the share of the gradients that it takes for misfit; and the `_density` from
-#: which it may add a pose.
-POLISH_STEPS, MISFIT, WITHIN_REACH = 7, 0.25, 0.03
+#: The polish's steps, and the share of the gradients that it takes for misfit.
+POLISH_STEPS, MISFIT = 6, 0.25
 
 
 @torch.inference_mode()
@@ -87,7 +88,7 @@ def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None
         mass = weights.sum((1, 2), keepdim=True)
         weights = rescaled(weights, factor, side) * mass
         weights = torch.tensordot(resampling(len(weights), factor, turns, weights), weights, 1)
-        mosaic = Mosaic(scene, zoom, side, COARSE_REACH if zoom < COARSE_ZOOM else 1)
+        mosaic = Mosaic(scene, zoom, side, COARSE_REACH if zoom < COARSE_ZOOM else 1, most=CELLS_USED)
         weights = _fit_poses(mosaic, weights / weights.sum(), scale.fineness, scale.report)
         widest = int(extent(normalised(mosaic.projection(weights)(weights))).max())
     return Motion(_without_softness(weights, LENS_SOFTNESS), pitch or 1.0, frame=scene.shape)
@@ -96,9 +97,9 @@ def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None
 @torch.inference_mode()
 def polish_motion(scene: Scene, motion: Motion, report: Reporter) -> Motion:
     """Improve a motion that is roughly right, on the marginal likelihood of all the cells."""
-    weights = _recentre(pad(scene.luma.new_tensor(motion.weights), (2, 2, 2, 2, 1, 1)))
+    weights = _recentre(pad(scene.luma.new_tensor(motion.weights), (3, 3, 3, 3, 1, 1)))
     side = weights.shape[-1]
-    mosaic = Mosaic(scene, 1 / motion.pitch, side)
+    mosaic = Mosaic(scene, 1 / motion.pitch, side, most=CELLS_USED)
     project, say = mosaic.projection(weights), mosaic.shares[:, None, None] * len(mosaic.scenes)
     pictures = [
         Posterior(Level(cell, side), kernel, math.hypot(cell.noise, MISFIT * cell.energy**0.5), 2)
@@ -113,8 +114,7 @@ def polish_motion(scene: Scene, motion: Motion, report: Reporter) -> Motion:
         slope, curvature = (torch.stack(each) * say for each in zip(*terms, strict=True))
         error = (curvature.mean(PLANE).sum() / level.size).sqrt()
         slope, response = near_lags(slope, curvature / STRIDE, level.grid, side)
-        density = _density(weights)
-        price = ISOLATION / (1 + density / CHEAP) + FORBIDDEN * (density < WITHIN_REACH).to(density)
+        price = ISOLATION / (1 + _density(weights) / CHEAP)
         weights = _minimise(weights, project, project.adjoint(slope) + error * price, response)
         weights = _recentre(weights * (_density(weights) > LONELY / 2))
         report((step + 1) / POLISH_STEPS, weights.sum(0))

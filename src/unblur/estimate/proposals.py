@@ -1,19 +1,23 @@
 """From a scene to its candidate blurs: each estimator in turn, while more may be gained."""
 
+import math
 from dataclasses import replace
 from itertools import count, takewhile
 
 import torch
+from torch.nn.functional import pad
 
 from unblur.blur.kernels import squared
+from unblur.blur.model import Blur
 from unblur.blur.motion import Motion
 from unblur.blur.tone import LINEAR, ToneCurve
 from unblur.blur.uniform import Uniform
-from unblur.estimate.candidate import Candidate
+from unblur.estimate.candidate import Candidate, met_sharp_edges
 from unblur.estimate.evidence import Evidence, Fits, score
 from unblur.estimate.finalists import select_finalists
+from unblur.estimate.fringes import EXTENT
 from unblur.estimate.motion import find_motion, polish_motion
-from unblur.estimate.path import EXTENT, PathSearch
+from unblur.estimate.path import PathSearch
 from unblur.estimate.search import SCOUT, SearchEffort, search
 from unblur.estimate.shapes import find_disc
 from unblur.estimate.tone import expected_curve, fit_curve
@@ -58,19 +62,22 @@ def propose(
     report: Reporter,
 ) -> list[Candidate]:
     """Blurs of at most `limit` pixels, each with its score. Without a `curve`, it is found too."""
-    if lack_of_evidence(scenes.stored) or is_hard_edged(scenes.stored):
+    stored = scenes.stored
+    if lack_of_evidence(stored) or is_hard_edged(stored):
         return []
     expected = curve or expected_curve(scenes.observations[0])
     found = Proposals(scenes, expected or LINEAR, limit or longest_blur(scenes))
+    if is_crisp(stored):
+        return [Candidate(Uniform.of([[1]], curve=found.curve), free=False, score=1)]
     if not effort.rivals:
         found.add_kernel(effort, report.part(0, 0.6))
         if curve is None and found.refit_curve():
             found.add_kernel(effort, report.part(0.6, 1))
         return found.candidates
-    if found.add_kernel(SCOUT, report.part(0, 0.1)).score > 0 and is_crisp(scenes.stored):
-        return found.candidates
-    if expected is None and found.best.score < 0:
-        found.refit_curve()
+    if found.curve == LINEAR:
+        scout = found.add_kernel(SCOUT, report.part(0, 0.1))
+        if expected is None and scout.score < 0:
+            found.refit_curve()
     _add_rivals(found, effort, report.part(0.1, 0.9))
     if curve is None and found.best.score < 0 and found.refit_curve():
         _add_rivals(found, effort, report.part(0.9, 1))
@@ -80,39 +87,45 @@ def propose(
 def _add_rivals(found: "Proposals", effort: SearchEffort, report: Reporter) -> None:
     """The likeliest kind of blur first. What would come after a clear answer is left out."""
     # What no camera has processed was less likely held in a hand.
-    steady = found.best.score < CLEAR or found.curve == LINEAR
+    steady = found.lead < CLEAR or (found.curve == LINEAR and not found.looks_sharp)
     disc = found.add_disc()
-    unfocused = disc is found.best and disc.score < CONVINCING
-    if steady or unfocused:
+    if steady and not (disc is found.best and disc.score < CONVINCING):
         kernel = found.add_kernel(effort, report.part(0, 0.5))
-        close = kernel.error < LOOSE or not found.may_vary
-        if unfocused or (close and kernel.score < CONVINCING):
+        if (kernel.error < LOOSE or not found.may_vary) and kernel.score < CONVINCING:
             return
-    camera = report.part(0.5 * steady, 0.5 + 0.5 * steady, "Following the camera's motion")
-    if min(found.scene.shape) >= SPECTRAL_SIDE:
-        _follow_camera(found, camera)
-    best = found.best
-    if not steady and not (best.roll > PLAIN_ROLL and best.score < CONVINCING):
-        found.add_kernel(effort, report.part(0.5, 1))
-
-
-def _follow_camera(found: "Proposals", report: Reporter) -> None:
-    """From the one kernel if that is clear, or else from the best path at ever coarser zooms."""
-    if found.best.score < CLEAR:
-        start = squared(torch.tensor(found.best.blur.kernel)).numpy()[None]
-        found.add_motion(Motion(start, 1.0, frame=found.scene.shape), report)
+    report = report.part(0.5 * steady, 1, "Following the camera's motion")
+    path = _follow_camera(found, report.part(0, 0.3))
+    if found.looks_sharp:
         return
+    best = found.best
+    if best.score < CONVINCING and not best.blur.varies and not steady:
+        found.refine(best, effort, report.part(0.3, 0.5))
+        if best is disc:
+            return
+    elif path is not None and path.score < min(best.score + PATH_MARGIN, PROMISING):
+        found.add_polished(path.blur, report.part(0.3, 0.5))
+    if found.lead > CONVINCING and path is not None:
+        found.add_motion(path.blur if path.score < PROMISING else None, report.part(0.5, 0.7))
+    best = found.best
+    if not steady and best.score > (CONVINCING if best.roll > PLAIN_ROLL else CLEAR):
+        found.add_kernel(effort, report.part(0.7, 1))
+
+
+def _follow_camera(found: "Proposals", report: Reporter) -> Candidate | None:
+    """The best path, at the zoom that suits most shakes, then at finer and at coarser ones."""
     least = max(EXTENT * PATH_ZOOM / found.limit, SPECTRAL_SIDE / min(found.scene.shape))
     zooms = [*takewhile(lambda zoom: zoom >= min(least, 1), (PATH_ZOOM**n for n in count()))]
-    paths: list[tuple[float, Motion]] = []
-    for zoom, stage in zip(zooms, report.part(0, 0.4).split(len(zooms)), strict=True):
-        paths.append(found.add_path(zoom, stage))
-        lead, path = min(paths, key=lambda each: each[0])
-        if lead < CONVINCING / len(paths):
+    zooms[:2] = zooms[1::-1]
+    paths: list[tuple[Candidate, PathSearch]] = []
+    for zoom, stage in zip(zooms, report.split(len(zooms)), strict=True):
+        if min(found.scene.shape) >= SPECTRAL_SIDE:
+            before = min(paths, key=lambda each: each[0].score)[1] if paths else None
+            paths.append(found.add_path(zoom, before, stage))
+        if found.lead > PROMISING and not found.searched:
+            found.add_kernel(SCOUT)
+        if found.looks_sharp or (len(paths) > 1 and found.lead < CONVINCING / (len(paths) - 1)):
             break
-    edges = found.add_motion(path if lead < PROMISING else None, report.part(0.4, 0.85))
-    if lead < min(edges.score + PATH_MARGIN, 0):
-        found.add(Candidate(polish_motion(found.scene, path, report.part(0.85, 1))))
+    return min((path for path, _ in paths), key=lambda each: each.score, default=None)
 
 
 class Proposals:
@@ -131,6 +144,21 @@ class Proposals:
     @property
     def best(self) -> Candidate:
         return min(self.candidates, key=lambda each: each.score)
+
+    @property
+    def lead(self) -> float:
+        """The best score so far."""
+        return min((each.score for each in self.candidates), default=math.inf)
+
+    @property
+    def searched(self) -> list[Candidate]:
+        """The free kernels."""
+        return [each for each in self.candidates if each.free and each.window]
+
+    @property
+    def looks_sharp(self) -> bool:
+        """Whether nothing shows promise, and the search for a free kernel met sharp edges."""
+        return self.lead > PROMISING and met_sharp_edges(self.candidates)
 
     def add(self, candidate: Candidate, known: Fits | None = None) -> Candidate:
         """Score it, from its `known` fits if it has them, and keep it.
@@ -163,8 +191,19 @@ class Proposals:
         rough = search(detail, self.limit, effort, report.part(0, 0.65))
         candidate = select_finalists(detail, rough, effort, report.part(0.65, 1))
         if effort.rivals:  # it saw finer detail than any score does, so it replaces its scout
-            self.candidates = [each for each in self.candidates if not (each.free and each.window)]
+            scouts = self.searched
+            kernel = self.add(candidate)
+            for scout in scouts:
+                if scout.score > kernel.score - PATH_MARGIN:
+                    self.candidates.remove(scout)
+            return kernel
         return self.add(candidate)
+
+    @torch.inference_mode()
+    def refine(self, start: Candidate, effort: SearchEffort, report: Reporter) -> Candidate:
+        """One free kernel, from one that is roughly right."""
+        kernel = pad(squared(self.scene.luma.new_tensor(start.blur.kernel)), (3, 3, 3, 3))
+        return self.add(select_finalists(Detail(self.scene), kernel[None], effort, report))
 
     def add_disc(self) -> Candidate:
         """Missed focus."""
@@ -172,21 +211,29 @@ class Proposals:
         disc = find_disc(self.scene.cropped(window), self.limit)
         return self.add(Candidate(Uniform.of(disc), free=False, window=window))
 
-    def add_path(self, zoom: float, report: Reporter) -> tuple[float, Motion]:
-        """The camera's path, the way round that leaves sparser edges; and its score."""
-        paths = PathSearch(self.scene, zoom, self.limit)
-        for generation in range(GENERATIONS):
-            report(generation / GENERATIONS)
+    def add_path(
+        self, zoom: float, before: PathSearch | None, report: Reporter
+    ) -> tuple[Candidate, PathSearch]:
+        """The camera's path, the way round that leaves sparser edges; and its search."""
+        paths = PathSearch(self.scene, zoom, self.limit, before)
+        for stage in report.split(GENERATIONS - bool(before)):
+            stage(0)
             paths.evolve()
         path = paths.finish()
         fits = self.evidence.fits(path)
-        path, known = (path.reflected, None) if fits.mean(fits.phase) < 0 else (path, fits)
-        return self.add(Candidate(path), known).score, path
+        if fits.mean(fits.phase) < 0:
+            path, fits = path.reflected, fits.reflected
+        return replace(self.add(Candidate(path), fits), blur=path), paths
 
-    def add_motion(self, start: Motion | None, report: Reporter) -> Candidate:
+    def add_polished(self, motion: Blur, report: Reporter) -> Candidate:
+        assert isinstance(motion, Motion)
+        return self.add(Candidate(polish_motion(self.scene, motion, report)))
+
+    def add_motion(self, start: Blur | None, report: Reporter) -> Candidate:
         """Free poses from the edges of the whole frame, polished if they show any promise."""
+        assert start is None or isinstance(start, Motion)
         motion = find_motion(self.scene, self.limit, report.part(0, 0.6), start)
         rough = self.add(Candidate(motion))
-        if rough.score > min(self.best.score + PATH_MARGIN, PROMISING):
+        if rough.score > min(self.lead + PATH_MARGIN / 2, PROMISING):
             return rough
-        return self.add(Candidate(polish_motion(self.scene, motion, report.part(0.6, 1))))
+        return self.add_polished(motion, report.part(0.6, 1))

@@ -71,9 +71,8 @@ def fit_curve(scenes: Scenes, kernel: NDArray[np.float32]) -> ToneCurve:
         mosaic = Mosaic.of_large_cells(
             part.linear(curve), 1, side, max(CELL, BLURS_PER_CELL * side)
         )
-        spectra = (Spectrum(cell, compact.shape) for cell in mosaic.scenes)
-        cells = torch.cat([each.unblurred.cost - each.fit(compact[None]).cost for each in spectra])
-        return float(cells @ mosaic.shares)
+        spectrum = Spectrum(mosaic.scenes, compact.shape)
+        return float((spectrum.unblurred.cost - spectrum.fit(compact[None]).cost) @ mosaic.shares)
 
     encoded = named_curve(first.recording) or DISPLAY
     leads = {curve: lead(curve) for curve in (LINEAR, encoded, CAMERA)}

@@ -6,8 +6,9 @@ sharp spectrum ``S`` is a smooth function of direction times one of radius, ``N`
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import torch
 from torch import Tensor
@@ -22,14 +23,19 @@ from unblur.blur.convolution import (
     to_spectrum,
 )
 from unblur.blur.differences import frequencies, laplacian
+from unblur.blur.kernels import PLANE
 from unblur.observe.scene import Scene
 
 DIRECTIONS = 24  # enough to follow the ridges that straight lines leave in a spectrum
 SAMPLES = 8000  # frequencies that the model is fitted to
+CELL_SAMPLES = 3000  # or this many in each of several scenes
 KNEE = 0.2  # from this value of the Laplacian up, each octave has the same number of them
 # Contrast is evened out over this many pixels, down to this share of the mean energy.
 EVEN_REACH, EVEN_FLOOR = 40, 0.3
-FIT_STEPS = 8
+FIT_STEPS, DAMPING = 8, 3
+#: The exponent of the periodogram's tail. A scene's own pattern puts peaks there, which a comb of a
+#: kernel would explain if they counted in full. A blur shows in its zeros.
+TAIL = 4
 CELL = 6  # pixels over which it fades out round what it avoids, three times over
 MOST_AVOIDED = 0.2  # share of the pixels; more would leave too little
 TAPER = 0.15  # share of each side over which the picture fades out
@@ -44,18 +50,10 @@ def direction_bins(grid: Shape, like: Tensor, count: int) -> Tensor:
     return (torch.atan2(*frequencies(grid, like)) * count / math.pi).round().long() % count
 
 
-def smooth_basis(grid: Shape, like: Tensor, chosen: Tensor | slice, terms: int) -> Tensor:
-    """(frequencies, DIRECTIONS + terms): functions whose sums make a smooth log spectrum.
-
-    One for each direction, then a power law, a Gaussian softness, and a bend in the power law.
-    `chosen` indexes the flattened half spectrum.
-    """
-    direction = direction_bins(grid, like, DIRECTIONS).flatten()[chosen]
-    square = laplacian(grid, like).flatten()[chosen]
+def radial_basis(square: Tensor, terms: int) -> Tensor:
+    """Of the Laplacian: a power law, a Gaussian softness, and a bend in the power law."""
     radius = (square + LOWEST / 2).log() / 2
-    basis = like.new_zeros(len(square), DIRECTIONS + terms)
-    basis[:, DIRECTIONS:] = torch.stack([radius, square, radius.square(), radius**3 / 3][:terms], 1)
-    return basis.scatter_(1, direction[:, None], 1)
+    return torch.stack([radius, square, radius.square()][:terms])
 
 
 def fixed_draw(shape: Shape, like: Tensor) -> Tensor:
@@ -110,7 +108,7 @@ class Fit:
     Attributes
     ----------
     cost
-        The mean of ``P / V + log V``. Only differences on one picture mean anything.
+        The mean of ``P / V + log V``, with a heavier `TAIL`. Only differences on one picture mean anything.
     error
         ``e``: the kernel's error, as a root mean square over its spectrum.
     misfit
@@ -125,24 +123,39 @@ class Fit:
     oddness: Tensor
 
 
-class Spectrum:
-    """A scene's periodogram at a fixed sample of frequencies, denser where they are low."""
+@lru_cache(32)
+def _sample(grid: Shape, count: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """About `count` frequencies, as many in each direction, and denser where they are low.
 
-    def __init__(self, scene: Scene, least: Shape = (0, 0), avoid: Tensor | None = None) -> None:
-        height, width = map(max, scene.shape, least)
-        self.grid = fast_shape((height, width))
-        square = laplacian(self.grid, scene.luma).flatten()
-        density = (square > LOWEST) / (square + KNEE)
-        draw = fixed_draw(square.shape, square)
-        self.chosen = (draw < density * SAMPLES / density.sum()).nonzero()[:, 0]
-        self.square = square[self.chosen]
-        self.noise = scene.noise**2
+    Their (DIRECTIONS, n) places in the flattened half spectrum, their Laplacian, and the
+    (3, DIRECTIONS, n) functions of their radius.
+    """
+    like = torch.zeros((), dtype=torch.float32, device="cpu")
+    square = laplacian(grid, like).flatten()
+    direction = direction_bins(grid, like, DIRECTIONS).flatten().where(square > LOWEST, DIRECTIONS)
+    order = (9 * direction + fixed_draw(square.shape, like) * (square + KNEE)).argsort(stable=True)
+    counts = direction.bincount()[:DIRECTIONS]
+    first = torch.arange(min(count // DIRECTIONS, int(counts.min())), device="cpu")
+    chosen = order[(counts.cumsum(0) - counts)[:, None] + first]
+    radial = radial_basis(square[chosen], 3)
+    return chosen.to(device), square[chosen].to(device), radial.to(device)
+
+
+class Spectrum:
+    """The periodogram of a scene, or of several of one shape, at a fixed sample of frequencies."""
+
+    def __init__(
+        self, scene: Scene | Sequence[Scene], least: Shape = (0, 0), avoid: Tensor | None = None
+    ) -> None:
+        scenes = [scene] if isinstance(scene, Scene) else scene
+        like = scenes[0].luma
+        self.grid = fast_shape(tuple(map(max, scenes[0].shape, least, (DIRECTIONS,) * 2)))
+        count = max(SAMPLES // len(scenes), CELL_SAMPLES)
+        self.chosen, self.square, self.radial = _sample(self.grid, count, like.device)
+        self.noise = scenes[0].noise ** 2
         # In units of the noise, which keeps every figure well inside float32's range.
-        measured = periodogram(scene, self.grid, avoid, even=True)
-        self.power = measured.flatten()[self.chosen] / self.noise
-        self.basis = smooth_basis(self.grid, scene.luma, self.chosen, 3)
-        self.directions = self.basis[:, :DIRECTIONS].contiguous()
-        self.radial = self.basis.T[DIRECTIONS:].contiguous()
+        measured = (periodogram(each, self.grid, avoid, even=True) for each in scenes)
+        self.power = torch.stack([each.take(self.chosen) for each in measured]) / self.noise
 
     @cached_property
     def unblurred(self) -> Fit:
@@ -150,39 +163,61 @@ class Spectrum:
         return self.fit(self.power.new_ones(1, 1, 1))
 
     def fit(self, kernels: Tensor) -> Fit:
-        """Fit the model for each of (kernels, h, w), by damped Fisher scoring."""
-        gain = power(to_spectrum(kernels, self.grid).flatten(1)[:, self.chosen])
-        weights = gain.new_zeros(len(gain), self.basis.shape[1] + 1)
-        level = (self.power * gain).sum(1) / gain.square().sum(1)
-        weights[:, :DIRECTIONS] = (level + 1e-3).log()[:, None]
-        weights[:, -1] = math.log(1e-3)
-        damping = 3 * gain.new_ones(weights.shape[1]).diag()
+        """Fit the model for each of (..., h, w), by damped Fisher scoring.
+
+        With several scenes, the last of the leading axes runs over them, or has one kernel for all.
+        """
+        sampled = to_spectrum(kernels, self.grid).flatten(-2).index_select(-1, self.chosen.view(-1))
+        gain = power(sampled).unflatten(-1, self.chosen.shape)
+        level = (self.power * gain).sum(PLANE, keepdim=True) / gain.square().sum(PLANE, True)
+        directions = (level + 1e-3).log().expand(*level.shape[:-2], DIRECTIONS, 1)
+        rest = level.new_zeros(*level.shape[:-2], len(self.radial) + 1)
+        rest[..., -1] = math.log(1e-3)
+        rows = level.new_empty(len(self.radial) + 3, *level.shape[:-2], *self.chosen.shape)
         for step in range(FIT_STEPS + 1):
-            sharp, leak = (weights[:, :-1] @ self.basis.T).exp(), weights[:, -1:].exp()
-            signal = (gain + leak) * sharp
+            logs = (rest[..., :-1] @ self.radial.flatten(1)).view_as(rows[0]).add_(directions)
+            sharp, leak = logs.exp(), rest[..., -1, None, None].exp()
+            leaked = leak * sharp
+            signal = torch.addcmul(leaked, gain, sharp)
             model = signal + self.square
             if step == FIT_STEPS:
                 break
-            excess = (self.power / model - 1).clamp_max(20)
-            system = self._normal_equations(signal / model, leak * sharp / model, excess)
-            change = torch.linalg.solve_ex(system[..., :-1] + damping, system[..., -1]).result
-            weights += change / change.abs().amax(1, keepdim=True).clamp_min(1)
+            inverse = model.reciprocal_()
+            share = torch.mul(signal, inverse, out=rows[0])
+            for row, function in zip(rows[1:], self.radial, strict=False):
+                torch.mul(share, function, out=row)
+            torch.mul(leaked, inverse, out=rows[-2])
+            ratio = inverse.mul_(self.power)
+            torch.div(ratio - 1, ratio.div_(TAIL).add_(1), out=rows[-1]).mul_(1 + 2 / TAIL)
+            turn, change = _scoring_step(rows)
+            directions, rest = directions + turn, rest + change
         middle = (self.square > MIDDLE_FROM) & (self.square < MIDDLE_TO)
-        harm = (leak * sharp / self.square)[:, middle].median(1).values * self.noise
-        oddness = sharp[:, self.square < 1.0].log().var(1)
-        cost = (self.power / model + model.log()).mean(1)
-        return Fit(cost, leak[:, 0].sqrt(), harm.sqrt(), oddness)
+        harm = (leaked / self.square).where(middle, math.nan).flatten(-2)[..., ::3]
+        coarse = (self.square < 1).flatten() / (self.square < 1).sum()
+        logs = logs.flatten(-2)
+        surprise = (self.power / model / TAIL + 1).log_() * (TAIL + 1) + model.log()
+        return Fit(
+            surprise.mean(PLANE) * (1 + 2 / TAIL),
+            leak[..., 0, 0].sqrt(),
+            (harm.nanmedian(-1).values * self.noise).sqrt(),
+            (logs - logs @ coarse[:, None]).square_() @ coarse,
+        )
 
-    def _normal_equations(self, share: Tensor, leak: Tensor, excess: Tensor) -> Tensor:
-        """``A'[A b]`` for ``A = [share * basis, leak]`` and ``b = excess``, one for each kernel.
 
-        Each frequency has one direction, so that block is diagonal, and most products are skipped.
-        """
-        share = share[:, None]
-        rows = torch.cat([share, share * self.radial, leak[:, None], excess[:, None]], 1)
-        mixed, dense = (rows * share) @ self.directions, rows[:, 1:] @ rows[:, 1:].mT
-        upper = torch.cat([mixed[:, 0].diag_embed(), mixed[:, 1:].mT], 2)
-        return torch.cat([upper, torch.cat([mixed[:, 1:-1], dense[:, :-1]], 2)], 1)
+def _scoring_step(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Damped least squares, for the last of (k, ..., DIRECTIONS, n) `rows` from the others.
+
+    The first has a weight in each direction, which is eliminated. No weight moves by more than 1.
+    """
+    vectors = rows.flatten(1, -2).transpose(0, 1)
+    gram = (vectors @ vectors.mT).unflatten(0, rows.shape[1:-1])
+    own = gram[..., :1, 1:] / (gram[..., :1, :1] + DAMPING)
+    system = (gram[..., 1:-1, 1:] - gram[..., 1:-1, :1] * own).sum(-3)
+    system.diagonal(0, -2, -1).add_(DAMPING)
+    change = torch.linalg.solve_ex(system[..., :-1], system[..., -1:]).result
+    turn = own[..., 0, -1:] - own[..., 0, :-1] @ change
+    longest = torch.cat([turn, change], -2).abs().amax(-2, keepdim=True).clamp_min(1)
+    return turn / longest, (change / longest)[..., 0]
 
 
 def closest_fit(scene: Scene, kernel: Tensor) -> Fit:

@@ -57,7 +57,7 @@ class Steps:
         return Steps(*(min(most, max(round(most * share), least)) for most, least in counts))
 
 
-LIGHT, FULL, LEAST_STEPS = Steps(8, 3, 6), Steps(20, 14, 40), Steps(8, 8, 12)
+LIGHT, FULL, LEAST_STEPS = Steps(8, 3, 6), Steps(20, 14, 40), Steps(7, 5, 12)
 
 
 @dataclass(frozen=True)
