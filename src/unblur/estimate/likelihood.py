@@ -121,7 +121,7 @@ class Posterior:
         factor = change.exp()  # moves from the picture into the grain
         self.grain, self.sharp = self.grain * factor, self.sharp * factor.reciprocal()
         slope += spectrum * (change * curvature)
-        slope[0, 0] = 0
+        slope[0, 0].zero_()  # on a GPU, assigning to one entry is a copy from the host
         return slope, curvature
 
     def _update(self, kernel_spectrum: Tensor, noise: float) -> tuple[Tensor, Tensor]:
@@ -192,5 +192,5 @@ def _grain_step(basis: tuple[Tensor, Tensor, Tensor], slope: Tensor, curvature: 
     sums = flat.new_zeros(DIRECTIONS).index_put_((direction,), flat, accumulate=True)
     weights = torch.linalg.solve_ex(hessian, -torch.cat([sums, radial @ flat])).result
     change = torch.addmv(weights.index_select(0, direction), radial.T, weights[DIRECTIONS:])
-    change[0] = 0
+    change[0].zero_()
     return change.view(slope.shape).clamp_(-0.5, 0.5)
