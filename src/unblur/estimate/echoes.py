@@ -89,12 +89,11 @@ class Echoes:
         lags = self.lags * (self.lags @ best).sign()[:, None]
         near = (lags - best).norm(dim=1) <= 1.5 * max(1, float(best.norm()) * 1.5 / LONGEST)
         weights = (scores - scores.max() / 3).clamp_min(0) * near + 1e-9 * near
-        return line_of(weights @ lags / weights.sum())
+        return line_of(*(weights @ lags / weights.sum()).tolist())
 
 
-def line_of(lag: Tensor) -> tuple[float, float]:
+def line_of(down: float, across: float) -> tuple[float, float]:
     """A lag as ``line:LENGTH@DEGREES`` types it. That length counts the pixels at both ends."""
-    down, across = lag.tolist()
     return math.hypot(down, across) + 1, (math.degrees(math.atan2(-down, across)) + 90) % 180 - 90
 
 

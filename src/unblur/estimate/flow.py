@@ -33,4 +33,5 @@ def find_flow(echoes: Echoes) -> tuple[tuple[str, ...], Tensor]:
     chances = (torch.cat([loudest, torch.full_like(loudest[:1], EVEN)]) / STEP).softmax(0)
     shares = torch.zeros_like(heard).scatter_(0, which, chances[:-1])
     kept = shares.square().sum((1, 2)).topk(min(PER_FRAME, len(shares))).indices
-    return tuple(typed_line(*line_of(lag)) for lag in echoes.lags[kept]), shares[kept]
+    lags = echoes.lags[kept].tolist()
+    return tuple(typed_line(*line_of(*lag)) for lag in lags), shares[kept]
