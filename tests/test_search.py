@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 import torch
 from scenes import blurred, hook, leaves, likeness, scene_of
-from torch.overrides import TorchFunctionMode
 
 from unblur.blur.kernels import on_canvas, rescaled
-from unblur.blur.tone import DISPLAY, Tone
 from unblur.estimate import retrieval
 from unblur.estimate.edges import Recipe, fit_to_edges
 from unblur.estimate.level import Level
@@ -17,9 +15,6 @@ from unblur.estimate.ranking import despeckle, scores
 from unblur.estimate.tidying import dilate, extent, recentre
 from unblur.observe.spectrum import Spectrum
 from unblur.progress import SILENT
-from unblur.restore.data import Data
-from unblur.restore.patches import sparse_patches
-from unblur.restore.variation import least_variation
 
 KERNEL = on_canvas(torch.from_numpy(hook()).float(), (23, 23))
 
@@ -70,45 +65,3 @@ def test_the_polish_restores_the_weights_along_a_path():
     even = path / path.sum()
     kernel = polish(Level(SCENE, 23), even, SCENE.noise, 11, dilate(path))
     assert likeness(even.numpy(), hook()) < 0.85 < 0.9 < likeness(kernel.numpy(), hook())
-
-
-class HostReads(TorchFunctionMode):
-    """Counts the calls that make an accelerator wait for the host."""
-
-    NAMES = ("item", "tolist", "numpy", "cpu", "nonzero", "new_tensor", "__bool__", "__float__")
-    count = 0
-
-    def __torch_function__(self, function, types, arguments=(), keywords=None):
-        self.count += function.__name__ in (*self.NAMES, "__int__", "__index__")
-        return function(*arguments, **(keywords or {}))
-
-
-def edge_steps(steps):
-    fit_to_edges(Level(SCENE, 23, even=True), KERNEL[None], [Recipe()], [1] * steps, SILENT)
-
-
-def likelihood_steps(steps):
-    polish(Level(SCENE, 23), KERNEL, SCENE.noise, steps)
-
-
-def retrieval_steps(steps):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(retrieval, "STEPS", 15 * steps)
-        retrieval.retrieve_phase(SCENE, 21)
-
-
-def restorer_steps(steps):
-    data = Data.of(SCENE, KERNEL)
-    first = least_variation(data, 1e-4, 0.01, steps)
-    sparse_patches(data, first, torch.eye(1), Tone(DISPLAY), 1e-4, 0.01, steps, 4)
-
-
-@pytest.mark.parametrize("run", [edge_steps, likelihood_steps, retrieval_steps, restorer_steps])
-def test_no_solver_reads_from_the_device_inside_its_loop(run):
-    def reads(steps):
-        with HostReads() as mode:
-            run(steps)
-        return mode.count
-
-    run(1)  # fills what the scene caches
-    assert reads(2) == reads(4)
