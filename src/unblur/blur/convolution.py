@@ -53,11 +53,11 @@ def to_spectrum(kernel: Tensor, grid: Shape) -> Tensor:
 
 def from_spectrum(spectrum: Tensor, grid: Shape, shape: Shape) -> Tensor:
     """The window of `shape` round the origin of a half spectrum's inverse: undoes `to_spectrum`."""
-    window = torch.fft.irfftn(spectrum, s=grid)
-    for axis, side, period in zip(last_axes(grid), shape, grid, strict=True):
-        lags = torch.arange(side, device=spectrum.device) - side // 2
-        window = window.index_select(axis, lags % period)
-    return window
+    for axis in last_axes(grid):  # one at a time, which spares the rows that are not wanted
+        lags = torch.arange(shape[axis], device=spectrum.device) - shape[axis] // 2
+        whole = (torch.fft.irfft if axis == -1 else torch.fft.ifft)(spectrum, grid[axis], axis)
+        spectrum = whole.index_select(axis, lags % grid[axis])
+    return spectrum
 
 
 def power(spectrum: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ from unblur.estimate.kernel_step import (
     remove_softness,
 )
 from unblur.estimate.level import Level
-from unblur.estimate.likelihood import ISOLATION, SETTLING, STRIDE, Posterior
+from unblur.estimate.likelihood import FORBIDDEN, ISOLATION, SETTLING, STRIDE, Posterior
 from unblur.estimate.pyramid import ZOOM, pyramid
 from unblur.estimate.tidying import extent, recentring
 from unblur.observe.mosaic import Mosaic
@@ -54,8 +54,9 @@ SHARED_ENERGY = 0.3
 CHEAP, LONELY = 0.2, 0.12
 #: The step's length far from any pose, over that at the heaviest.
 LEAST_RATE = 0.003
-#: The polish's steps, and the share of the gradients that it takes for misfit.
-POLISH_STEPS, MISFIT = 6, 0.25
+#: The polish's steps; the share of the gradients that it takes for misfit; and the `_density` from
+#: which it may add a pose. Further out, the glow of a lamp would be taken for blur.
+POLISH_STEPS, MISFIT, WITHIN_REACH = 6, 0.25, 0.03
 
 
 @torch.inference_mode()
@@ -97,7 +98,7 @@ def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None
 @torch.inference_mode()
 def polish_motion(scene: Scene, motion: Motion, report: Reporter) -> Motion:
     """Improve a motion that is roughly right, on the marginal likelihood of all the cells."""
-    weights = _recentre(pad(scene.luma.new_tensor(motion.weights), (3, 3, 3, 3, 1, 1)))
+    weights = _recentre(pad(scene.luma.new_tensor(motion.weights), (2, 2, 2, 2, 1, 1)))
     side = weights.shape[-1]
     mosaic = Mosaic(scene, 1 / motion.pitch, side, most=CELLS_USED)
     project, say = mosaic.projection(weights), mosaic.shares[:, None, None] * len(mosaic.scenes)
@@ -114,7 +115,8 @@ def polish_motion(scene: Scene, motion: Motion, report: Reporter) -> Motion:
         slope, curvature = (torch.stack(each) * say for each in zip(*terms, strict=True))
         error = (curvature.mean(PLANE).sum() / level.size).sqrt()
         slope, response = near_lags(slope, curvature / STRIDE, level.grid, side)
-        price = ISOLATION / (1 + _density(weights) / CHEAP)
+        density = _density(weights)
+        price = ISOLATION / (1 + density / CHEAP) + FORBIDDEN * (density < WITHIN_REACH).to(density)
         weights = _minimise(weights, project, project.adjoint(slope) + error * price, response)
         weights = _recentre(weights * (_density(weights) > LONELY / 2))
         report((step + 1) / POLISH_STEPS, weights.sum(0))

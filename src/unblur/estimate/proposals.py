@@ -39,7 +39,7 @@ LOOSE = 0.045
 #: Under this `Fits.roll` one kernel does as well as a motion, and up to this one it may do better.
 FAINT_ROLL, PLAIN_ROLL = 0.001, 0.006
 #: A frame with a shorter side shows no roll.
-SMALLEST_FRAME = 320
+SMALLEST_FRAME = 2 * SPECTRAL_SIDE
 #: Each search for a path has this zoom of the one before, and this many generations.
 PATH_ZOOM, GENERATIONS = 0.62, 3
 #: A blur that scores under this is worth improving.

@@ -123,9 +123,18 @@ def _patches(planes: Tensor, seen: Tensor, places: Tensor, reach: int) -> Tensor
 
 def _detail(patches: Tensor) -> Tensor:
     """A high quantile of the second differences in 5x5 patches, with their spikes taken out."""
-    calm = patches.unfold(1, 3, 1).unfold(2, 3, 1).flatten(3).nanmedian(3).values
-    down, across = (line.diff(n=2).abs() for line in (calm[:, :, 1], calm[:, 1]))
+    rows = patches.permute(1, 2, 0).contiguous()
+    columns = (each.transpose(0, 1) for each in _ranked(rows))
+    (_, _, low), (_, middle, _), (high, _, _) = map(_ranked, columns)
+    calm = _ranked(torch.stack([low, middle, high]))[1][0]  # the median of each 3x3
+    down, across = (line.diff(n=2, dim=0).abs() for line in (calm[:, 1], calm[1]))
     return torch.maximum(down, across).nanquantile(DETAIL_QUANTILE)
+
+
+def _ranked(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The least, middle and most of each three that follow along the first axis, without NaN."""
+    low, high, last = values[:-2].fmin(values[1:-1]), values[:-2].fmax(values[1:-1]), values[2:]
+    return low.fmin(last), high.fmin(last).fmax(low), high.fmax(last)
 
 
 def _suspects(planes: Tensor, seen: Tensor, least: Tensor) -> Tensor:

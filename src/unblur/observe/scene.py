@@ -10,7 +10,7 @@ from statistics import median
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from unblur.blur.convolution import Box, Shape, plane_shape
 from unblur.observe.compression import LEVELS
@@ -134,8 +134,15 @@ def fill_gaps(planes: Tensor, observed: Tensor) -> Tensor:
     if observed.all() or max(shape) == 1:
         return planes
     stack, weight = planes.reshape(1, -1, *shape), observed.reshape(1, 1, *shape).to(planes)
-    half = [(side + 1) // 2 for side in shape]
-    share = interpolate(weight, half, mode="area")
-    coarse = interpolate(stack * weight, half, mode="area") / share.clamp_min(1e-6)
+    share = _halved(weight)
+    coarse = _halved(stack * weight) / share.clamp_min(1e-6)
     coarse = interpolate(fill_gaps(coarse, share > 0), shape, mode="bilinear")
     return torch.lerp(coarse, stack, weight).reshape(planes.shape)
+
+
+def _halved(planes: Tensor) -> Tensor:
+    """The sums of blocks of 2x2 pixels. Pooling is several times slower."""
+    if planes.shape[-2] % 2 or planes.shape[-1] % 2:
+        planes = pad(planes, (0, planes.shape[-1] % 2, 0, planes.shape[-2] % 2))
+    rows = planes[..., ::2, :] + planes[..., 1::2, :]
+    return rows[..., ::2] + rows[..., 1::2]

@@ -192,7 +192,7 @@ class Spectrum:
             turn, change = _scoring_step(rows)
             directions, rest = directions + turn, rest + change
         middle = (self.square > MIDDLE_FROM) & (self.square < MIDDLE_TO)
-        harm = (leaked / self.square).where(middle, math.nan).flatten(-2)[..., ::3]
+        harm = (leaked / self.square).where(middle, math.nan).flatten(-2)[..., ::5]
         coarse = (self.square < 1).flatten() / (self.square < 1).sum()
         logs = logs.flatten(-2)
         surprise = (self.power / model / TAIL + 1).log_() * (TAIL + 1) + model.log()
