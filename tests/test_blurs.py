@@ -11,6 +11,7 @@ from scenes import hook, leaves
 import unblur
 from unblur import files
 from unblur.blur.archive import KINDS, pack
+from unblur.blur.drift import Drift
 from unblur.blur.model import Trust
 from unblur.blur.parts import Parts
 from unblur.blur.pieces import Cutout, Patchwork
@@ -21,6 +22,7 @@ RANDOM = np.random.default_rng(0)
 SOLID = RANDOM.random((3, 5, 7))
 POSES = np.zeros((5, 5, 5), np.float32)
 POSES[range(5), [0, 1, 2, 2, 3], [0, 2, 3, 4, 4]] = 0.1, 0.3, 0.2, 0.25, 0.15
+DRIFTS = np.float32([[[0, 0], [3, -2.5]]])
 
 ROWS, COLUMNS = np.indices((90, 120))
 PIECES = (
@@ -36,6 +38,12 @@ BLURS = {
     "volume": (unblur.Uniform.of(SOLID / SOLID.sum()), (9, 20, 24), 1e-5),
     "by channel": (unblur.ByChannel.from_psfs([hook(), hook()]), FRAME, 1e-5),
     "motion": (unblur.Motion(POSES, 1.0, frame=FRAME), FRAME, 0.02),
+    "drift": (Drift(unblur.Uniform.of(hook()), DRIFTS, -60, frame=FRAME), FRAME, 0.02),
+    "drift of a motion": (
+        Drift(unblur.Motion(POSES, 1.0, frame=FRAME), DRIFTS, -45, frame=FRAME),
+        FRAME,
+        0.02,
+    ),
     "parts": (Parts(PIECES, LEFT, frame=FRAME), FRAME, 1e-5),
 }
 every_blur = pytest.mark.parametrize(("blur", "shape", "tolerance"), BLURS.values(), ids=BLURS)

@@ -8,18 +8,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cli_support import command_fixture, pixels
+from parts_support import second_look
 from PIL import Image, ImageDraw, ImageFont
-from scenes import blurred, decibels, hook, leaves, likeness, observation_of
+from scenes import blurred, decibels, hook, leaves, likeness
 from scipy import ndimage
 
 import unblur
 from unblur import files
-from unblur.api.options import Options
-from unblur.api.unasked import reconsider
-from unblur.blur.model import Trust
 from unblur.blur.simulate import defocus_kernel, motion_kernel
-from unblur.blur.tone import LINEAR
-from unblur.observe.scenes import Scenes, box_of
+from unblur.observe.scenes import box_of
 
 FRAME, BOX = (256, 320), (70, 38, 180, 180)
 LINE = motion_kernel(15, 30)
@@ -45,12 +42,6 @@ def likeness_in(where, picture, other):
 
 def gain_in(where, result, blurry, sharp):
     return likeness_in(where, result.image, sharp) - likeness_in(where, blurry, sharp)
-
-
-def second_look(picture, status="sharp", kernel=((1,),)):
-    """What becomes of this verdict on the whole frame."""
-    whole = unblur.Uniform.of(kernel, curve=LINEAR, trust=Trust(status, "As it was.", True))
-    return reconsider(Scenes([observation_of(picture)]), whole, Options(gamma=1))
 
 
 @pytest.fixture(scope="module")
@@ -192,8 +183,22 @@ def test_a_subject_is_found_unasked(moved, whole):
 def test_a_subject_before_a_soft_ground_is_restored_alone():
     cover, soft = RADIUS < 80, blurred(ground(), defocus_kernel(5), 0)
     blurry = blurred(ground(1) * cover, LINE) + (1 - blurred(1.0 * cover, LINE, 0)) * soft
-    blur = second_look(np.hstack([blurry, soft[:, ::-1][:, :64]]), "uncertain")
+    blur = second_look(np.hstack([blurry, soft[:, ::-1][:, :64]]), "uncertain", defocus_kernel(5))
     assert blur.parts[0].description.startswith("line:")
+
+
+def test_a_subject_that_the_frames_own_shake_explains_is_only_suggested():
+    others = blurred(leaves((256, 640), seed=2), LINE, 0.06)
+    others[:, :320][RADIUS < 80] = blurred(ground(1), LINE)[RADIUS < 80]
+    assert [part.restored for part in second_look(others, "uncertain", LINE).parts] == [False]
+
+
+def test_a_small_subject_with_a_faint_echo_is_suggested():
+    blur = second_look(composed(LINE, RADIUS < 56)[0])
+    x, y, width, height = blur.parts[0].box
+    assert blur.trust.status == "uncertain"
+    assert f"--only {x},{y},{width},{height}" in blur.trust.message
+    assert (x < 160 < x + width, y < 128 < y + height) == (True, True)
 
 
 def test_deblur_takes_that_second_look(moved):
@@ -231,16 +236,6 @@ def test_a_soft_ground_stays_unless_it_is_asked_for():
     assert gain_in(np.s_[:, 100:150], result, blurry, ground()) > 0.7
     assert gain_in(np.s_[:, 180:], result, blurry, ground()) > 0.7
     assert decibels(result.image[:, :60], blurry[:, :60]) > 35
-
-
-def test_a_motion_that_changes_over_the_frame_gets_a_map_of_lines():
-    lines = [blurred(ground(), motion_kernel(*each)) for each in ((13, 10), (17, 70))]
-    blurry = np.where(np.indices(FRAME)[1] < 160, *lines)
-    blur = second_look(blurry, "uncertain")
-    assert likeness(blur.kernel_at((128, 260)), motion_kernel(17, 70)) > 0.8
-    result = unblur.deblur(blurry, kernel=blur)
-    assert gain_in(np.s_[:, :130], result, blurry, ground()) > 1.5
-    assert gain_in(np.s_[:, 190:], result, blurry, ground()) > 1.5
 
 
 def test_the_command_takes_boxes_and_masks_and_reports_the_parts(command):

@@ -85,9 +85,11 @@ class Result(Generic[Image]):
     @property
     def motion(self) -> Motion | None:
         """The blur, if it is a camera's motion. `kernel` is then that of the frame's middle."""
+        from unblur.blur.drift import Drift
         from unblur.blur.motion import Motion
 
-        return self.blur if isinstance(self.blur, Motion) else None
+        camera = self.blur.camera if isinstance(self.blur, Drift) else self.blur
+        return camera if isinstance(camera, Motion) else None
 
     @property
     def parts(self) -> tuple[Part, ...]:

@@ -54,7 +54,7 @@ from unblur.result import Part
 #: A smaller part would fit some disc or line by chance. In pixels: its area, and its sides.
 LEAST_PIXELS, LEAST_SIDE = 1500, 16
 #: A cell is searched if it is crisp by at most this chance, and so are this many cells round it.
-MOST_CRISP, RIM = 0.1, 2
+MOST_CRISP, RIM = 0.01, 1
 
 
 class PartFinder:
@@ -68,8 +68,9 @@ class PartFinder:
 
     @property
     def likely_curve(self) -> ToneCurve:
-        """The curve, or until it is known, a camera's."""
-        return self.curve or expected_curve(self.observation) or DISPLAY
+        """The curve, or until it is known, a camera's. Light is not stored in 8 bits as it is."""
+        usual = DISPLAY if self.observation.compression.step else LINEAR
+        return self.curve or expected_curve(self.observation) or usual
 
     def longest(self, area: Area) -> int:
         """The extent to search up to in an area."""
@@ -103,7 +104,7 @@ class PartFinder:
         if not kept:
             self.leave(area, UNKNOWN_BLUR)
             return
-        self.curve = self.curve or expected_curve(self.observation)
+        self.curve = self.likely_curve
         corner = area.region[1], area.region[0]
         self._add(
             Patchwork(corner, area.mask, tuple(shapes[n] for n in kept), to_bytes(shares[kept]))
@@ -112,8 +113,12 @@ class PartFinder:
     def add_flow(self, area: Area, lines: Sequence[str], chances: Tensor, depth: Depth) -> None:
         """Add a map of lines, but not where the picture is as crisp as a lens gets."""
         chances = interpolate(chances[None], scale_factor=2, mode="bilinear")[0]
-        crisp = interpolate(depth.chances[None, :1], chances.shape[1:], mode="area")[0]
+        crisp = interpolate(depth.crisp[None, None], chances.shape[1:], mode="area")[0]
         self.add_patchwork(area, lines, chances * (1 - crisp))
+
+    def add_depth(self, area: Area, depth: Depth) -> None:
+        """Add a map of discs, but not where the picture is in focus."""
+        self.add_patchwork(area, depth.discs[1:], depth.chances[1:] * (1 - depth.focused))
 
     def leave(self, area: Area, reason: str, kernel: Tensor | None = None) -> None:
         """Note an area that stays as it is."""
@@ -180,15 +185,13 @@ def _find_one(finder: PartFinder, area: Area, effort: SearchEffort, report: Repo
     if lack_of_evidence(scenes.stored):
         return finder.leave(area, "no disc or line explains it", guess.kernel)
 
-    depth = find_depth(scenes.stored, scenes.observations[0].values)
-    cells = binary_erosion(
-        (depth.chances[0] < MOST_CRISP).numpy(force=True), None, RIM, border_value=1
-    )
+    depth = find_depth(scene, scenes.observations[0].values)
+    cells = binary_erosion((depth.crisp < MOST_CRISP).numpy(force=True), None, RIM, border_value=1)
     smooth = _smooth_part(scenes, cells)
     guess = guess_shape(smooth.linear(finder.likely_curve), longest, place.line)
     if guess.is_disc and is_convincing(guess):
         if depth.variation(cells) > MOST_VARIATION:
-            return finder.add_patchwork(area, depth.discs[1:], depth.chances[1:])
+            return finder.add_depth(area, depth)
         return finder.add_subject(area, guess.kernel, guess)
     limit = min(longest, min(smooth.stored.shape) // 3)
     found, _ = choose(smooth, propose(smooth, finder.curve, limit, effort, report.part(0.1, 0.9)))
@@ -202,7 +205,7 @@ def _find_one(finder: PartFinder, area: Area, effort: SearchEffort, report: Repo
     if not inner.is_disc and looks_moved(place, inner):
         return finder.add_flow(area, *find_flow(echoes), depth)
     if is_soft(depth):
-        return finder.add_patchwork(area, depth.discs[1:], depth.chances[1:])
+        return finder.add_depth(area, depth)
     return finder.leave(area, SHARP_PART if found.trust.status == "sharp" else UNKNOWN_BLUR)
 
 

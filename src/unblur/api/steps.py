@@ -18,7 +18,7 @@ from unblur.api.unasked import reconsider
 from unblur.blur.channels import ByChannel
 from unblur.blur.model import Blur
 from unblur.choose.coverage import MISFIT
-from unblur.choose.verdict import WHOLE_FRAME, choose, outcome
+from unblur.choose.verdict import choose, outcome
 from unblur.devices import resolve_device
 from unblur.errors import InputError
 from unblur.estimate.proposals import propose
@@ -118,8 +118,8 @@ def _estimate_and_choose(
     else:
         candidates = propose(scenes, curve, options.kernel_size, method.search, report)
         blur, hypotheses = choose(scenes, candidates)
-        if candidates and hypotheses[0].score > WHOLE_FRAME:
-            blur = reconsider(scenes, blur, options, hypotheses[0].score)
+        if candidates:
+            blur = reconsider(scenes, blur, options, min(candidates, key=lambda each: each.score))
     return Choice(confine(first, blur, options) if options.marks else blur, hypotheses)
 
 

@@ -4,17 +4,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 import numpy as np
 from torch import Tensor
 
+from unblur.api.methods import TABLE
 from unblur.api.options import Options
 from unblur.api.parts import PartFinder
-from unblur.blur.convolution import middle
+from unblur.blur.convolution import Shape, middle
 from unblur.blur.kernels import trimmed
 from unblur.blur.model import Blur
-from unblur.blur.pieces import Mask, bounds
+from unblur.blur.parts import Parts
 from unblur.blur.tone import LINEAR
 from unblur.choose.parts import (
     FAINT_ECHO,
@@ -22,18 +23,26 @@ from unblur.choose.parts import (
     SURE_ECHO,
     UNSURE_BLUR,
     has_soft_ground,
+    holds_all_over,
+    is_defocus,
     is_flowing,
     is_pattern,
     is_round,
     is_sharp_ground,
+    judge_drift,
     judge_soft_ground,
     looks_moved,
+    may_drift,
     misfits,
+    missed_focus,
+    stands_out,
     surely_moved,
 )
-from unblur.choose.verdict import NO_BLUR
-from unblur.estimate.depth import Depth, find_depth
+from unblur.estimate.candidate import Candidate
+from unblur.estimate.depth import find_depth
+from unblur.estimate.drift import check_cells
 from unblur.estimate.echoes import WINDOW, Echoes
+from unblur.estimate.evidence import Evidence, score
 from unblur.estimate.flow import find_flow
 from unblur.estimate.subjects import Guess, Place, best_guess, line_or_disc, loud_places, repetition
 from unblur.observe.areas import Area, stretched
@@ -47,28 +56,48 @@ LONGEST = 1 / 5
 SAMPLE_SIDE = 1500
 
 
-def reconsider(scenes: Scenes, blur: Blur, options: Options, score: float = math.inf) -> Blur:
-    """The whole frame's `blur`, or `Parts` in its place. `score` is its best candidate's."""
+def reconsider(scenes: Scenes, blur: Blur, options: Options, best: Candidate) -> Blur:
+    """The whole frame's `blur`, corrected for its parts, or `Parts` in its place.
+
+    `best` is the whole frame's best candidate, whether or not it was believed.
+    """
     scene = scenes.stored
     if not scenes.whole or min(scene.shape) < 2 * WINDOW or lack_of_evidence(scene):
         return blur
-    finder = PartFinder(scenes.observations[0], options)
+    if blur.trust.status != "deblurred":
+        return _find_parts(scenes, blur, options, best.blur) or blur
+    cells = check_cells(scenes.linear(blur.curve or LINEAR), blur)
+    if not holds_all_over(cells) and (parts := _find_parts(scenes, blur, options, blur)):
+        return parts
+    if not (may_drift(cells) and TABLE[options.method_name].search.rivals):
+        return blur
+    fits = Evidence(scenes.linear(blur.curve or LINEAR)).fits(cells.drift)
+    if score(cells.drift, fits, free=True) < best.score:
+        return replace(cells.drift, trust=judge_drift(blur.trust))
+    return blur
+
+
+def _find_parts(scenes: Scenes, whole: Blur, options: Options, rival: Blur) -> Parts | None:
+    """Subjects, a map of lines or a map of discs, if they explain more than the `rival` does."""
+    finder, shape = PartFinder(scenes.observations[0], options), scenes.stored.shape
+    scene = scenes.linear(finder.likely_curve)
     depth = cache(lambda: find_depth(scene, finder.observation.values))
-    longest = finder.limit or LONGEST * min(scene.shape)
-    echoes = Echoes.of(scenes.linear(finder.likely_curve), longest)
+    echoes = Echoes.of(scene, finder.limit or LONGEST * min(shape))
     # Discs echo too, so nothing that is fainter than one is believed.
     lines = [*takewhile(lambda each: not is_round(*each), _listen(finder, echoes))]
-    largest = LARGEST_SUBJECT * scene.luma.numel()
+    largest = LARGEST_SUBJECT * math.prod(shape)
     subjects = [each for each in lines if each[0].area.mask.sum() < largest and looks_moved(*each)]
-    ground = np.ones(scene.shape, bool)
+    ground = np.ones(shape, bool)
     for place, guess in subjects:
         ground[box_of(place.area.region)] &= ~(place.area.mask & surely_moved(place, guess))
     apart = 1 - LARGEST_SUBJECT < ground.mean() < 1
+    spared = apart and misfits(_guess_in(finder, rival, Area.of(ground)))
 
-    if blur.trust.status == "deblurred":
-        only_a_subjects = apart and _misfits(finder, blur, ground)
-        if not (only_a_subjects or _is_the_soft_grounds(finder, depth(), blur)):
-            return blur
+    if whole.trust.status == "deblurred" and not spared:
+        sharp = has_soft_ground(depth()) and _area_of(depth().focused, shape)
+        if not (sharp and misfits(_guess_in(finder, rival, sharp))):
+            return None
+    frame = Area.of((0, 0, shape[1], shape[0]))
     # One subject's echo carries far, so a map takes several places, or one that fills the frame.
     widespread = sum(place.echo > SURE_ECHO for place, _ in lines) > 1 or any(
         place.area.mask.sum() >= largest for place, _ in lines
@@ -76,22 +105,33 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options, score: float = math
     if widespread and not (apart and is_sharp_ground(depth(), ground)):
         shapes, chances = find_flow(echoes)
         if is_flowing(chances):
-            finder.add_flow(Area.of(np.ones_like(ground)), shapes, chances, depth())
+            finder.add_flow(frame, shapes, chances, depth())
             return finder.blur(asked=False)
-    # On a frame that may be shaken all over, a pattern passes for a subject.
-    steady = not NO_BLUR <= score < -NO_BLUR
     for place, guess in subjects:
-        if steady and apart and surely_moved(place, guess):
+        sure = apart and surely_moved(place, guess)
+        if sure and (spared or stands_out(guess, _guess_in(finder, rival, place.core))):
             finder.add_subject(place.area, guess.kernel, guess, vague=True)
         else:
             finder.leave(place.area, UNSURE_BLUR, guess.kernel)
-    return finder.blur(asked=False) if subjects else _spare_soft_ground(finder, depth(), blur)
+    if subjects:
+        return finder.blur(asked=False)
+    if missed_focus(depth()):
+        finder.add_depth(frame, depth())
+        return finder.blur(asked=False)
+    if has_soft_ground(depth()) and (is_defocus(depth()) or whole.trust.status == "sharp"):
+        soft = Area.of(_area_of(depth().soft, shape).region)
+        finder.leave(soft, SOFT_GROUND)
+        return replace(finder.blur(asked=False), trust=judge_soft_ground(whole.trust, soft.region))
+    return None
 
 
 def _listen(finder: PartFinder, echoes: Echoes) -> Iterator[tuple[Place, Guess]]:
-    """The places with an echo, the loudest first, each with the shape that made it."""
-    audible = takewhile(lambda place: place.echo > FAINT_ECHO, loud_places(echoes))
-    for place in islice(audible, MOST_PLACES):
+    """The places with an echo, the loudest first, each with the shape that made it.
+
+    A small subject is heard in few windows, so the loudest place is tried however faint it is.
+    """
+    places = islice(loud_places(echoes), MOST_PLACES)
+    for place in chain([next(places)], takewhile(lambda each: each.echo > FAINT_ECHO, places)):
         scene = _sample(finder, place.core).linear(finder.likely_curve)
         if not is_pattern(place, repetition(scene, place.line)):
             yield place, line_or_disc(scene, place.line)
@@ -103,27 +143,12 @@ def _sample(finder: PartFinder, area: Area) -> Scenes:
     return Scenes([part.cropped(middle(part.shape, SAMPLE_SIDE))])
 
 
-def _misfits(finder: PartFinder, blur: Blur, mask: Mask) -> bool:
-    """Whether the frame's one kernel is not the blur of these pixels."""
-    if blur.varies:
-        return False
-    scene = _sample(finder, Area.of(mask)).linear(blur.curve or LINEAR)
-    return misfits(best_guess(scene, [trimmed(scene.luma.new_tensor(blur.kernel))]))
+def _guess_in(finder: PartFinder, blur: Blur, area: Area) -> Guess:
+    """How well a blur of the whole frame explains these pixels."""
+    scene = _sample(finder, area).linear(finder.likely_curve)
+    kernel = scene.luma.new_tensor(blur.kernel_in(box_of(area.region)))
+    return best_guess(scene, [trimmed(kernel)])
 
 
-def _is_the_soft_grounds(finder: PartFinder, depth: Depth, blur: Blur) -> bool:
-    """Whether the frame's one kernel was found behind a subject that is in focus."""
-    return has_soft_ground(depth) and _misfits(finder, blur, _pixels(finder, depth.focused))
-
-
-def _spare_soft_ground(finder: PartFinder, depth: Depth, blur: Blur) -> Blur:
-    """A sharp subject on a soft ground was meant so. It stays, with the box that would undo it."""
-    if not has_soft_ground(depth):
-        return blur
-    soft = bounds(_pixels(finder, depth.soft))
-    finder.leave(Area.of(soft), SOFT_GROUND)
-    return replace(finder.blur(asked=False), trust=judge_soft_ground(blur.trust, soft))
-
-
-def _pixels(finder: PartFinder, chances: Tensor) -> Mask:
-    return stretched((chances >= chances.max() / 2).numpy(force=True), finder.observation.shape)
+def _area_of(chances: Tensor, shape: Shape) -> Area:
+    return Area.of(stretched((chances >= chances.max() / 2).numpy(force=True), shape))

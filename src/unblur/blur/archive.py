@@ -12,6 +12,7 @@ from typing import Any, get_args
 import numpy as np
 
 from unblur.blur.channels import ByChannel
+from unblur.blur.drift import Drift
 from unblur.blur.model import Arrays, Blur, Trust
 from unblur.blur.motion import Motion
 from unblur.blur.parts import Parts
@@ -25,6 +26,7 @@ KINDS: dict[str, type[Blur]] = {
     "uniform": Uniform,
     "by channel": ByChannel,
     "motion": Motion,
+    "drift": Drift,
     "parts": Parts,
 }
 

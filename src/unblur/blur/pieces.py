@@ -1,6 +1,7 @@
 """One part of a frame with a blur of its own: a subject, or a patchwork of simple shapes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
-from unblur.blur.convolution import Box, Convolution, Shape
+from unblur.blur.convolution import Box, Convolution
 from unblur.blur.model import Arrays, check_weights
 from unblur.blur.tiles import Tile, cut_tiles
 from unblur.blur.typed import typed_kernel
@@ -24,7 +25,9 @@ FULL = 255
 #: A change fades out over this many pixels inside its area's border.
 FEATHER = 2
 #: A patchwork is cut into tiles of this many pixels a side, or this many kernels.
-PATCH_TILE_SIDE, KERNELS_PER_TILE = 160, 4
+PATCH_TILE_SIDE, KERNELS_PER_TILE = 220, 6
+#: They overlap enough for a kernel of at least this many cells of its map.
+CELLS_PER_KERNEL = 2
 #: A shape with less than this share all over a tile is left out of it.
 LEAST_SHARE = 0.04
 
@@ -181,17 +184,36 @@ class Patchwork(Piece):
     def _commonest(self) -> int:
         return int(self.shares.sum((1, 2)).argmax())
 
+    def patches(self) -> list[Tile]:
+        """Overlapping boxes that fade into each other and out of `area`, with the usual kernel."""
+        kernels, side = torch.tensor(self.kernel, device="cpu")[None], max(self.kernel.shape)
+        cell = self.area.shape[0] / self.shares.shape[1]
+        reach = max(side, round(CELLS_PER_KERNEL * cell))
+        sides = (max(PATCH_TILE_SIDE, KERNELS_PER_TILE * reach),) * 2
+        tiles = cut_tiles(self.area.shape, sides, (reach, reach), lambda _: kernels)
+        if self.area.all():
+            return tiles
+        allowed = self.allowed()
+        return [replace(each, factors=(*each.factors, allowed[each.box])) for each in tiles]
+
+    def used_in(self, box: Box) -> list[int]:
+        """The shapes that have a share in a box of `area`."""
+        sides = zip(box, self.shares.shape[1:], self.area.shape, strict=True)
+        rows, columns = (slice(a.start * n // of, -(-a.stop * n // of)) for a, n, of in sides)
+        most = self.shares[:, rows, columns].max((1, 2))
+        return np.flatnonzero(most >= LEAST_SHARE * FULL).tolist()
+
+    def shares_in(self, box: Box, shape: Sequence[int], which: Sequence[int]) -> Tensor:
+        """(which, *shape): the shares of some shapes, on a grid over a box of `area`."""
+        down, across = map(_stretching, box, shape, self.shares.shape[1:], self.area.shape)
+        return down @ (torch.tensor(self.shares[[*which]], device="cpu") / FULL) @ across.T
+
     def tiles(self) -> list[Tile]:
-        allowed, tiles = self.allowed(), []
-        down, across = map(_stretching, self.shares.shape[1:], self.area.shape)
-        for weights, stored in zip(self.kernels, self.shares, strict=True):
-            shares = torch.tensor(stored, device="cpu").float() / FULL
-            for tile in _cut(self.area.shape, torch.tensor(weights, device="cpu")[None]):
-                rows, columns = down[tile.box[0]], across[tile.box[1]]
-                if shares[rows.any(0)][:, columns.any(0)].max() >= LEAST_SHARE:
-                    # In half precision, as a large frame's tiles cover it many times over.
-                    own = (rows @ shares @ columns.T).half(), allowed[tile.box]
-                    tiles.append(replace(tile, factors=(*tile.factors, *own)))
+        kernels, tiles = [torch.tensor(each, device="cpu")[None] for each in self.kernels], []
+        for tile in self.patches():
+            used = self.used_in(tile.box)
+            for at, share in zip(used, self.shares_in(tile.box, tile.shape, used), strict=True):
+                tiles.append(Tile(tile.box, kernels[at], (*tile.factors, share)))
         return tiles
 
     def to_arrays(self) -> Arrays:
@@ -207,12 +229,8 @@ class Patchwork(Piece):
         return patchwork
 
 
-def _stretching(cells: int, pixels: int) -> Tensor:
-    """(pixels, cells): linear interpolation along one side."""
-    return interpolate(torch.eye(cells, device="cpu")[None], pixels, mode="linear")[0].T
-
-
-def _cut(shape: Shape, kernels: Tensor) -> list[Tile]:
-    reaches = kernels.shape[1:]
-    sides = [max(PATCH_TILE_SIDE, KERNELS_PER_TILE * reach) for reach in reaches]
-    return cut_tiles(shape, sides, reaches, lambda _: kernels)
+def _stretching(span: slice, count: int, cells: int, pixels: int) -> Tensor:
+    """(count, cells): linear interpolation at `count` even places in a span of one side."""
+    places = (torch.arange(count, device="cpu") + 0.5) * (span.stop - span.start) / count
+    places = ((places + span.start) * cells / pixels - 0.5).clamp(0, cells - 1)
+    return (1 - (places[:, None] - torch.arange(cells, device="cpu")).abs()).clamp_min(0)

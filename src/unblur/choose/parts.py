@@ -8,6 +8,7 @@ from torch import Tensor
 from unblur.blur.model import Trust
 from unblur.blur.pieces import Mask, Piece
 from unblur.estimate.depth import Depth
+from unblur.estimate.drift import Cells
 from unblur.estimate.subjects import Guess, Place
 from unblur.observe.areas import stretched
 from unblur.result import Part, Region
@@ -16,10 +17,8 @@ from unblur.result import Part, Region
 LEAST_LEAD = 0.018
 #: The most error there of a right line, which its echo confirms, and of any other right kernel.
 MOST_LINE_ERROR, MOST_ERROR = 0.32, 0.17
-#: An echo of this strength is worth a look.
+#: An echo of this strength, which sharp photos can reach, is worth a look.
 FAINT_ECHO = 2.2
-#: From this, which sharp photos can reach, a fair fit makes it a part to suggest.
-CLEAR_ECHO = 2.8
 #: From this, a subject is restored unasked.
 SURE_ECHO = 3.2
 #: Moved subjects have a `Place.smoothness` from 0.35, and sharp squares one under 0.2.
@@ -32,10 +31,18 @@ LEAST_FLOW = 0.5
 LEAST_SOFT = 0.2
 #: One disc stands for a part whose map of discs varies by up to this share of their size.
 MOST_VARIATION = 0.17
-#: With this share of its detail in focus, a picture has a sharp subject.
-LEAST_FOCUSED = 0.1
-#: With this share as crisp as a lens gets, the ground did not move. Shake leaves up to 0.45.
-LEAST_CRISP = 0.55
+#: A picture has a sharp subject with this share of its detail in focus, or this share crisp.
+LEAST_FOCUSED, ANY_CRISP = 0.05, 0.015
+#: Without one, the focus was missed if this share is clearly soft.
+MOSTLY_SOFT = 0.4
+#: `Depth.falloff` is under this behind a lens, and over it after most shakes.
+ROUND_FALLOFF = -1.75
+#: A blur of the whole frame holds all over if at most this share of the detail is better without.
+MOST_UNBLURRED = 0.15
+#: Drifts are worth scoring from this lead over the camera's blur, if this share needs none.
+LEAST_DRIFT_LEAD, LEAST_STEADY = 0.001, 0.1
+#: With this share as crisp as a lens gets, the ground did not move. Shake leaves up to 0.11.
+LEAST_CRISP = 0.12
 
 SHARP_PART = "it is sharp"
 UNKNOWN_BLUR = "no one blur explains it"
@@ -61,18 +68,33 @@ def is_pattern(place: Place, repetition: float) -> bool:
 
 def is_round(place: Place, guess: Guess) -> bool:
     """Whether an echo comes from a disc, or from a grid that echoes in all directions too."""
-    return guess.is_disc and (not misfits(guess) or place.crosswise > RING * place.echo)
+    return place.crosswise > RING * place.echo or (guess.is_disc and not misfits(guess))
 
 
 def looks_moved(place: Place, guess: Guess) -> bool:
     """Whether a place that was found is worth telling the user of."""
-    fair = place.echo > CLEAR_ECHO and not misfits(guess)
+    fair = place.echo > FAINT_ECHO and not misfits(guess)
     return fair or is_convincing(guess)
 
 
 def surely_moved(place: Place, guess: Guess) -> bool:
     """Whether it is restored unasked."""
     return place.echo > SURE_ECHO and is_convincing(guess)
+
+
+def stands_out(own: Guess, frames: Guess) -> bool:
+    """Whether a subject's own line explains it clearly better than the whole frame's kernel."""
+    return own.lead > frames.lead + LEAST_LEAD
+
+
+def holds_all_over(cells: Cells) -> bool:
+    """Whether hardly any of the frame is better off without the camera's blur."""
+    return cells.unblurred <= MOST_UNBLURRED
+
+
+def may_drift(cells: Cells) -> bool:
+    """Whether some parts differ from the camera's blur. If all do, that blur is at fault."""
+    return cells.lead > LEAST_DRIFT_LEAD and cells.steady > LEAST_STEADY
 
 
 def is_flowing(chances: Tensor) -> bool:
@@ -83,12 +105,26 @@ def is_flowing(chances: Tensor) -> bool:
 def is_sharp_ground(depth: Depth, ground: Mask) -> bool:
     """Whether these pixels, which lie round a subject, have no blur at all."""
     cells = depth.detail.new_tensor(stretched(ground, depth.detail.shape)) * depth.detail
-    return bool((depth.chances[0] * cells).sum() > LEAST_CRISP * cells.sum())
+    return bool((depth.crisp * cells).sum() > LEAST_CRISP * cells.sum())
 
 
 def has_soft_ground(depth: Depth) -> bool:
     """Whether a part of the frame is in focus, and much of it is not."""
-    return depth.share_of(depth.focused) > LEAST_FOCUSED and is_soft(depth)
+    return _has_focus(depth) and is_soft(depth)
+
+
+def missed_focus(depth: Depth) -> bool:
+    """Whether next to nothing is in focus, and much is soft in every direction."""
+    return not _has_focus(depth) and depth.share_of(depth.soft) > MOSTLY_SOFT and is_defocus(depth)
+
+
+def is_defocus(depth: Depth) -> bool:
+    """Whether what is soft is so in every direction, unlike under a shake."""
+    return depth.falloff < ROUND_FALLOFF
+
+
+def _has_focus(depth: Depth) -> bool:
+    return depth.share_of(depth.focused) > LEAST_FOCUSED or depth.share_of(depth.crisp) > ANY_CRISP
 
 
 def is_soft(depth: Depth) -> bool:
@@ -124,6 +160,10 @@ def judge_soft_ground(whole: Trust, ground: Region) -> Trust:
         "Part of it is in focus, so the soft rest is taken as meant and the picture is unchanged. "
         f"To restore that too, try --only {typed_box(ground)}."
     )
-    return replace(
-        whole, status="sharp" if whole.status == "sharp" else "uncertain", message=message
-    )
+    return replace(whole, status="uncertain", message=message)
+
+
+def judge_drift(whole: Trust) -> Trust:
+    """The verdict on the camera's blur, once that is corrected."""
+    more = "It was corrected for parts that lay at other distances, or moved."
+    return replace(whole, message=f"{whole.message} {more}")

@@ -17,8 +17,6 @@ from unblur.result import Hypothesis, Status
 
 #: The score that no blur is given. A candidate must do better.
 NO_BLUR = -0.012
-#: A blur of only one part is too uneven to score under this.
-WHOLE_FRAME = -0.035
 #: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
 LEAST_SPREAD = 0.6
 #: A kernel with this share of its light at its origin changes nothing.

@@ -61,7 +61,8 @@ class Echoes:
         """For motions up to `longest` pixels. Each is heard at its own scale and the next."""
         scales = zooms(scene.shape, MOST_PIXELS, 2 * LONGEST)
         scales = [z for z in scales if z == scales[0] or LONGEST / 2 / z < longest]
-        spectra = [window_spectra(scene.zoomed(z), WINDOW)[0] for z in [*scales, scales[-1] / 2]]
+        finest = scene.zoomed(scales[0])
+        spectra = [window_spectra(finest.zoomed(0.5**n), WINDOW)[0] for n in range(len(scales) + 1)]
         dips, grid = [*map(_dips, spectra)], spectra[0].shape[:2]
         steps = torch.arange(-LONGEST, LONGEST + 1).to(scene.luma)
         every = torch.cartesian_prod(steps[LONGEST:], steps)[LONGEST + 1 :]
@@ -77,11 +78,10 @@ class Echoes:
             smooths.append(smooth)
         return Echoes(torch.cat(lags), torch.cat(strengths), torch.cat(smooths), scene.shape)
 
-    @property
-    def crosswise(self) -> Tensor:
-        """The index of the lag at right angles to each. Only a disc echoes at both."""
-        turned = self.lags.flip(1) * self.lags.new_tensor([1, -1])
-        return torch.cdist(turned, torch.cat([self.lags, -self.lags])).argmin(1) % len(turned)
+    def crosswise(self, which: slice = slice(None)) -> Tensor:
+        """The index of the lag at right angles to each of these. Only a disc echoes at both."""
+        turned = self.lags[which].flip(1) * self.lags.new_tensor([1, -1])
+        return torch.cdist(turned, torch.cat([self.lags, -self.lags])).argmin(1) % len(self.lags)
 
     def line(self, scores: Tensor) -> tuple[float, float]:
         """The length and the degrees of the motion at the peak of (n,) `scores`, between lags."""
@@ -125,10 +125,14 @@ def _resized(maps: Tensor, grid: Shape) -> Tensor:
 def _smoothness(spectra: Tensor, lags: Tensor) -> Tensor:
     """(lags, rows, columns): the share of the slope's energy along each lag that its blur keeps."""
     down, across = frequencies((WINDOW, WINDOW), spectra)
-    phases = down * lags[:, :1, None] + across * lags[:, 1:, None]
     square = down**2 + across**2 + 1e-6
-    along = phases.square() / square * (-square / HIGHEST**2).exp()
-    along[..., 0] /= 2  # the other columns stand for their mirror images too
-    kept = along * (phases / (2 * math.pi)).sinc().square()
-    kept, along = (each.flatten(1) @ spectra.flatten(0, 1).flatten(1).T for each in (kept, along))
+    weights = (-square / HIGHEST**2).exp() / square
+    weights[:, 0] /= 2  # the other columns stand for their mirror images too
+    waves = torch.stack(torch.broadcast_tensors(down, across)).flatten(1)
+    energies = (spectra * weights).flatten(0, 1).flatten(1).T
+    # The slope's gain times the blur's is 2 - 2 cos(phase); the slope's alone is quadratic.
+    kept = (lags @ waves).cos_().mul_(-2).add_(2) @ energies
+    along = (lags[:, :, None] * lags[:, None]).flatten(1) @ (
+        (waves[:, None] * waves).flatten(0, 1) @ energies
+    )
     return (kept / along).unflatten(1, spectra.shape[:2])

@@ -26,7 +26,7 @@ def typed_line(length: float, angle: float) -> str:
 def find_flow(echoes: Echoes) -> tuple[tuple[str, ...], Tensor]:
     """Lines as they are typed, and the (lines, rows, columns) chance of each."""
     heard = (spread(echoes.strength, NEAR) + spread(echoes.strength, FAR)) / 2
-    heard -= heard[echoes.crosswise].clamp_min(0)
+    heard -= heard[echoes.crosswise()].clamp_min(0)
     lengths = echoes.lags.norm(dim=1)[:, None, None]
     heard -= PRICE * (lengths / SHORTEST).log2() + STROKE_PRICE * (STROKES - lengths).clamp_min(0)
     loudest, which = heard.topk(PER_CELL, 0)

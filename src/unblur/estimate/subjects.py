@@ -164,7 +164,7 @@ def loud_places(echoes: Echoes) -> Iterator[Place]:
         strength[:, torch.tensor(around)] = 0
         core = cells & (near >= CORE * loudest)
         smoothness = float(echoes.smoothness[lag, torch.tensor(core)].mean())
-        crosswise = float(heard[echoes.crosswise[lag], row, column])
+        crosswise = float(heard[echoes.crosswise(slice(lag, lag + 1)), row, column])
         yield Place(pixels(core), pixels(around), line, loudest, smoothness, crosswise)
 
 

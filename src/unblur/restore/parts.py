@@ -9,12 +9,12 @@ from torch import Tensor
 from unblur.blur.convolution import within
 from unblur.blur.model import TILE_SIDE, Blur, Trust
 from unblur.blur.parts import Parts
-from unblur.blur.pieces import Cutout, bounds
+from unblur.blur.pieces import Cutout, Patchwork, bounds
 from unblur.blur.uniform import Uniform
 from unblur.observe.observation import Observation
 from unblur.observe.scene import Scene
 from unblur.progress import Reporter
-from unblur.restore.cautious import CautiousPrior
+from unblur.restore.cautious import remove_patchwork
 from unblur.restore.layers import separate
 from unblur.restore.restorer import Prior, restore
 
@@ -32,13 +32,12 @@ def restore_parts(
     """The sharp picture in stored values."""
     sharp = observation.values.clone()
     for piece, stage in zip(blur.pieces, report.split(len(blur.pieces)), strict=True):
-        part = observation.cropped(piece.box)
+        part, own = observation.cropped(piece.box), within(sharp, piece.box)
         if isinstance(piece, Cutout):
-            restored = _restore_cutout(part, piece, prior_for, stage)
+            own.add_(_restore_cutout(part, piece, prior_for, stage).sub_(part.values))
         else:
-            alone = Parts((replace(piece, corner=(0, 0)),), frame=part.shape)
-            restored = restore(part, alone, CautiousPrior.of(Scene.of(part), strength), stage)
-        within(sharp, piece.box).add_(restored - part.values)
+            assert isinstance(piece, Patchwork)
+            remove_patchwork(part, piece, strength, own, stage)
     return sharp
 
 
