@@ -9,6 +9,7 @@ from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from unblur.blur.convolution import Shape, power
 from unblur.blur.differences import spread, squared_length
+from unblur.blur.kernels import ramp
 from unblur.observe.scene import Scene
 from unblur.observe.spectrum import fade
 
@@ -42,9 +43,12 @@ def window_spectra(scene: Scene, side: int, reach: int = EVEN_REACH) -> tuple[Te
         seen[:-1, :-1] * seen[1:, :-1] * seen[:-1, 1:]
     )
     steps = pad(steps, [side // 2 + 1] * 4)
-    for axis, whole, count in zip((1, 2), scene.shape, window_grid(scene.shape, side), strict=True):
-        starts = ((torch.arange(count, device=luma.device) + 0.5) * whole / count).long()
-        steps = steps.unfold(axis, side, 1).index_select(axis, starts)
+    rows, columns = (
+        ((ramp(count, luma) + 0.5) * whole / count).long()[:, None] + ramp(side, luma).long()
+        for whole, count in zip(scene.shape, window_grid(scene.shape, side), strict=True)
+    )
+    steps = steps.index_select(1, rows.flatten()).index_select(2, columns.flatten())
+    steps = steps.view(2, *rows.shape, *columns.shape).transpose(2, 3).contiguous()
     taper = fade(side, TAPER * side, luma)
     taper = taper[:, None] * taper
     steps *= taper
