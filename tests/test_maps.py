@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from accelerator import GPU, simulated_gpu
 from parts_support import second_look
 from scenes import blurred, decibels, leaves, likeness, observation_of, scene_of
 
@@ -15,6 +16,9 @@ from unblur.blur.pieces import Patchwork
 from unblur.blur.simulate import defocus_kernel, motion_kernel
 from unblur.choose.parts import is_defocus
 from unblur.estimate.depth import find_depth
+from unblur.estimate.drift import check_cells
+from unblur.observe.observation import Observation
+from unblur.observe.scene import Scene
 from unblur.restore import cautious
 
 FRAME = 256, 512
@@ -126,3 +130,16 @@ def test_a_motion_that_changes_over_the_frame_gets_a_map_of_lines():
     image = unblur.deblur(blurry, kernel=blur).image
     assert gain_in(LEFT, image, blurry) > 1.5
     assert gain_in(RIGHT, image, blurry) > 1.5
+
+
+def test_the_cells_are_checked_without_a_wait_for_each():
+    def waits(width):
+        camera = unblur.Motion(np.float32(arc()[None]), 1.0, frame=(128, width))
+        with simulated_gpu() as gpu:
+            values = torch.tensor(SHARP[None, :128, :width], dtype=torch.float32, device=GPU)
+            scene = Scene.of(Observation.of(values, values.isfinite()))
+            gpu.reads.clear()
+            check_cells(scene, camera)
+        return gpu.reads.total()
+
+    assert waits(256) == waits(512)

@@ -145,7 +145,7 @@ def _sample(finder: PartFinder, area: Area) -> Scenes:
 
 def _guess_in(finder: PartFinder, blur: Blur, area: Area) -> Guess:
     """How well a blur of the whole frame explains these pixels."""
-    scene = _sample(finder, area).linear(finder.likely_curve)
+    scene = _sample(finder, area).linear(blur.curve or finder.likely_curve)
     kernel = scene.luma.new_tensor(blur.kernel_in(box_of(area.region)))
     return best_guess(scene, [trimmed(kernel)])
 

@@ -25,14 +25,15 @@ def drifted(kernel: Tensor, heading: float, drifts: Tensor, side: int) -> Tensor
     """(n, side, side): a kernel with each of the (n, 2) `drifts`, in pixels down and across.
 
     A kernel does not say when it was where. It is taken to advance along `heading`, in degrees.
+    It may lie on the CPU, whichever device the drifts are on.
     """
     places = torch.cartesian_prod(*(offsets(each, kernel) for each in kernel.shape))
     lit, turn = kernel.flatten() > 0, math.radians(heading)
-    places, mass = places[lit], kernel.flatten()[lit]
-    along = places @ kernel.new_tensor([-math.sin(turn), math.cos(turn)])
+    places, mass = places[lit].to(drifts), kernel.flatten()[lit].to(drifts)
+    along = places @ places.new_tensor([-math.sin(turn), math.cos(turn)])
     times = (along[:, None] - along).clamp_(-1, 1) @ mass / 2
     moved = places.T + drifts[..., None] * times
-    down, across = (1 - (moved[..., None] - offsets(side, kernel)).abs()).clamp_min_(0).unbind(1)
+    down, across = (1 - (moved[..., None] - offsets(side, drifts)).abs()).clamp_min_(0).unbind(1)
     return normalised((down.mT * mass) @ across)
 
 

@@ -83,7 +83,7 @@ def check_cells(scene: Scene, camera: Blur) -> Cells:
     drifts = drifts[drifts.norm(dim=1) <= reach]
 
     def rivals(box: Box) -> Tensor:
-        kernel = rescaled(squared(spectra.new_tensor(camera.kernel_in(box))), FINER * zoom, CANVAS)
+        kernel = rescaled(squared(torch.tensor(camera.kernel_in(box))), FINER * zoom, CANVAS)
         kernels = drifted(kernel * (kernel > FAINT * kernel.max()), heading, FINER * drifts, CANVAS)
         return torch.cat([kernels, on_canvas(kernels.new_ones(1, 1, 1), (CANVAS, CANVAS))])
 

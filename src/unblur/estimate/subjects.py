@@ -118,8 +118,8 @@ def repetition(scene: Scene, line: tuple[float, float]) -> float:
     for more, further in product((-1, 0, 1), repeat=2):
         moved, both = (shifted(each, down + more, across + further) for each in (slopes, seen))
         norms = (slopes * both).norm() * (moved * seen).norm()
-        correlations.append(float((slopes * moved).sum() / (norms + 1e-20)))
-    return max(correlations)
+        correlations.append((slopes * moved).sum() / (norms + 1e-20))
+    return float(torch.stack(correlations).max())
 
 
 def refine_shape(scene: Scene, guess: Guess) -> Guess:
