@@ -7,8 +7,9 @@ from functools import cached_property
 import torch
 
 from unblur.blur.convolution import Box
-from unblur.blur.kernels import axes
+from unblur.blur.kernels import axes, squared
 from unblur.blur.model import Blur
+from unblur.estimate.tidying import extent
 
 #: A search that ends within this standard deviation, in pixels, has met sharp edges.
 DOT_SPREAD = 0.85
@@ -24,10 +25,8 @@ class Candidate:
         Its kernel could take any form, unlike a disc or a line.
     window
         The rows and columns that it was fitted on, or nothing for the whole scene.
-    error
-        Its `Fit.error` there.
-    score, roll
-        Its `evidence.score`, and the mean of its `Fits.roll`.
+    score, error, roll
+        Its `evidence.score`, and the means of its `Fits.error` and `Fits.roll`.
     """
 
     blur: Blur
@@ -36,6 +35,11 @@ class Candidate:
     error: float = 0
     score: float = 0
     roll: float = 0
+
+    @cached_property
+    def across(self) -> int:
+        """Its kernel's extent, in pixels."""
+        return int(extent(squared(torch.from_numpy(self.blur.kernel))))
 
     @cached_property
     def spread(self) -> float:

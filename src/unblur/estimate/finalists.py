@@ -62,7 +62,7 @@ def select_finalists(
     kernels, ranking = _finalists(level, spectrum, rough[:FINALISTS], effort, report.part(0, 0.8))
     error = float(spectrum.fit(kernels[:1]).error)
     if effort.rivals and (shape := simple_shape(spectrum, kernels[0])) is not None:
-        return Candidate(Uniform(_centre(shape[None])), free=False, window=part, error=error)
+        return Candidate(Uniform(_centre(shape[None])), free=False, window=part)
     kernels, matches = _align_to_first(kernels)
     agree = (ranking.new_tensor(matches) > AGREEMENT) & (ranking <= ranking[0] + SCORE_MARGIN)
     kernels = kernels[agree]
@@ -72,7 +72,7 @@ def select_finalists(
         spectrum, last = Spectrum(wide, (side, side)), report.part(0.8, 1)
         kernels, _ = _polish_each(level, spectrum, mean, support(mean), effort.consensus, last)
     kernels = torch.stack([_leave_lens_softness(kernel, error) for kernel in kernels])
-    return Candidate(Uniform(_centre(kernels)), window=part, error=error)
+    return Candidate(Uniform(_centre(kernels)), window=part)
 
 
 def _centre(kernels: Tensor) -> NDArray[np.float32]:

@@ -32,8 +32,9 @@ HARMONICS, TILTED_HARMONICS = 7, 2
 DEEPEST, HIGHEST = -3.0, 0.7
 #: The noise's weight in the trust given to a frequency.
 NOISE_WEIGHT = 3
-#: Frequencies this many steps from an axis are left out. Upright and level lines crowd them.
-AXES = 0.5
+#: Upright and level lines raise this many rows and columns from each axis, as a long tail on a
+#: path would. Those ridges count as smooth.
+RIDGE = 3
 
 
 def cell_spectrum(cell: Scene) -> Tensor:
@@ -76,9 +77,12 @@ class Fringes:
         radius, angle = torch.hypot(down, waves).flatten(), torch.atan2(down, waves).flatten()
         trust = (radius > LOWEST) * (radius < waves[-1]) / (radius + 0.3).sqrt()
         trust /= 1 + NOISE_WEIGHT * noise.median(0).values
-        trust *= (down.abs().minimum(waves) > AXES * waves[1]).flatten()
+        trust *= 1 - (1 - 0.5**0.5) * (down * waves == 0).flatten()  # the axes come twice
         trust /= trust.norm()
-        smooth = torch.linalg.qr(_smooth_basis(radius, angle) * trust[:, None]).Q
+        lines = torch.stack(torch.meshgrid(rows.abs(), index, indexing="ij"), -1).flatten(0, 1)
+        ridges = (lines[..., None] == index[:RIDGE]).flatten(1)
+        basis = torch.cat([_smooth_basis(radius, angle), ridges], 1)
+        smooth = torch.linalg.qr(basis * trust[:, None]).Q
         detail = _without(power.log() * trust, smooth).clamp(DEEPEST * trust, HIGHEST * trust)
         return Fringes(waves, trust, smooth, _without(detail, smooth))
 

@@ -99,7 +99,8 @@ class Posterior:
         scene, self.level, self.noise = level.scene, level, MODEL_ERROR * noise
         self.basis = _grain_basis(level.grid, terms, kernel.device)
         data = Data.of(scene, kernel)
-        first = least_variation(data, self.noise**2, float(scene.sharp_energy(kernel)), FIRST_STEPS)[0]
+        energy = float(scene.sharp_energy(kernel))
+        (first,), _ = least_variation(data, self.noise**2, energy, FIRST_STEPS)
         self.sharp, self.field = level.convolution.transform(first), gradient(first)
         self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)
         self.floor = FLOOR * scene.energy

@@ -35,13 +35,14 @@ POOLING_REACH = 0.5
 STARTS, SHORTEST, LONGEST = 256, 2.5, 16
 #: In each generation, this many of the best paths have this many mutants.
 PARENTS, MUTANTS = 16, 96
+#: One path in this many goes on from the narrow band to the wide one.
+SIFTING = 4
 #: The paths that are given a roll, and those of them that are fitted to the end.
 ROLLED, FINISHED = 12, 4
 #: Steps of each descent, Adam's first rate in pixels, and the memories of its two means.
 STEPS, RATE, MOMENTUM, MEMORY = 12, 0.9, 0.8, 0.95
 #: A motion's shifts lie on a grid of at most this side, and are traced in this many instants.
 MOST_SIDE, TRACED = 101, 1000
-KEEP=4;RSTEPS=12;MRATE=0.9
 
 #: From paths to their costs, and the slopes of those.
 Cost = Callable[[Tensor], tuple[Tensor, Tensor]]
@@ -50,10 +51,12 @@ Cost = Callable[[Tensor], tuple[Tensor, Tensor]]
 class PathSearch:
     """For blurs of up to about `EXTENT` pixels at one `zoom`, and `limit` at full size.
 
+    With a search `before` it, at another zoom, most of the starts descend from that one's best.
+
     Attributes
     ----------
     paths, costs
-        (n, 2 or 3, COSINES) amplitudes down, across and of the roll, best first; and for each,
+        (n, 2, COSINES) amplitudes down and across, best first; and for each,
         minus the variance of the log spectra that it explains.
     """
 
@@ -80,7 +83,7 @@ class PathSearch:
         starts = self._normal(STARTS, 2, COSINES) * sizes / (ramp(COSINES, like) + 1).sqrt()
         if before is not None:
             inherited = before.paths[:PARENTS] * (zoom / before.zoom)
-            starts = torch.cat([inherited, self._mutants(inherited), starts[::4]])
+            starts = torch.cat([inherited, self._mutants(inherited), starts[::SIFTING]])
         self.paths, self.costs = self._settle(starts)
 
     def evolve(self) -> None:
@@ -92,8 +95,8 @@ class PathSearch:
 
     def finish(self) -> Motion:
         """The best path, once the leaders have been fitted to each cell with a roll."""
-        paths, _ = _descend(pad(self.paths[:ROLLED], (0, 0, 0, 1)), self._cost, RSTEPS)
-        paths, self.fc = _descend(paths[:FINISHED], self._cost, 2 * STEPS)
+        paths, _ = _descend(pad(self.paths[:ROLLED], (0, 0, 0, 1)), self._cost, STEPS)
+        paths, _ = _descend(paths[:FINISHED], self._cost, 2 * STEPS)
         poses = paths[0].numpy(force=True)[[2, 0, 1]] @ _cosines(TRACED) / self.zoom
         poses *= min(1, (self.limit - 1) / (np.ptp(poses[1:], axis=1).max() + 1e-9))
         pitch = max(1.0, 2 * float(np.abs(poses).max()) / MOST_SIDE)
@@ -102,7 +105,7 @@ class PathSearch:
     def _settle(self, paths: Tensor) -> tuple[Tensor, Tensor]:
         """All of them on the low frequencies, and then the best on more."""
         paths, _ = _descend(paths, self.rough, STEPS)
-        return _descend(paths[: len(paths) // KEEP], self.fine, 2 * STEPS)
+        return _descend(paths[: len(paths) // SIFTING], self.fine, 2 * STEPS)
 
     def _pooled_cost(self, fringes: Fringes, paths: Tensor) -> tuple[Tensor, Tensor]:
         places = (paths @ self.cosines).transpose(0, 1)[:, :, None]

@@ -36,6 +36,8 @@ CONVINCING = -0.06
 CLEAR = -0.11
 #: One kernel with more error than this may be the mean of a blur that varies.
 LOOSE = 0.045
+#: Under any but the right tone curve, a kernel would have more error than this.
+EXACT = 0.03
 #: Under this `Fits.roll` one kernel does as well as a motion, and up to this one it may do better.
 FAINT_ROLL, PLAIN_ROLL = 0.001, 0.006
 #: A frame with a shorter side shows no roll.
@@ -44,88 +46,8 @@ SMALLEST_FRAME = 2 * SPECTRAL_SIDE
 PATH_ZOOM, GENERATIONS = 0.62, 3
 #: A blur that scores under this is worth improving.
 PROMISING = 0.005
-#: Edges mislead on fine print, so a path that scores within this of their answer is polished too.
-PATH_MARGIN = 0.04
-
-
-def longest_blur(scenes: Scenes) -> int:
-    """The extent to search up to when the caller gave none."""
-    side = max(min(each.shape) for each in scenes.observations)
-    return max(3, min(side // 3, LONGEST_BLUR))
-
-
-def propose(
-    scenes: Scenes,
-    curve: ToneCurve | None,
-    limit: int | None,
-    effort: SearchEffort,
-    report: Reporter,
-) -> list[Candidate]:
-    """Blurs of at most `limit` pixels, each with its score. Without a `curve`, it is found too."""
-    stored = scenes.stored
-    if lack_of_evidence(stored) or is_hard_edged(stored):
-        return []
-    expected = curve or expected_curve(scenes.observations[0])
-    found = Proposals(scenes, expected or LINEAR, limit or longest_blur(scenes))
-    if is_crisp(stored):
-        return [Candidate(Uniform.of([[1]], curve=found.curve), free=False, score=1)]
-    if not effort.rivals:
-        found.add_kernel(effort, report.part(0, 0.6))
-        if curve is None and found.refit_curve():
-            found.add_kernel(effort, report.part(0.6, 1))
-        return found.candidates
-    if found.curve == LINEAR:
-        scout = found.add_kernel(SCOUT, report.part(0, 0.1))
-        if expected is None and scout.score < 0:
-            found.refit_curve()
-    _add_rivals(found, effort, report.part(0.1, 0.9))
-    if curve is None and found.best.score < 0 and found.refit_curve():
-        _add_rivals(found, effort, report.part(0.9, 1))
-    return found.candidates
-
-
-def _add_rivals(found: "Proposals", effort: SearchEffort, report: Reporter) -> None:
-    """The likeliest kind of blur first. What would come after a clear answer is left out."""
-    # What no camera has processed was less likely held in a hand.
-    steady = found.lead < CLEAR or (found.curve == LINEAR and not found.looks_sharp)
-    disc = found.add_disc()
-    if steady and not (disc is found.best and disc.score < CONVINCING):
-        kernel = found.add_kernel(effort, report.part(0, 0.5))
-        if (kernel.error < LOOSE or not found.may_vary) and kernel.score < CONVINCING:
-            return
-    report = report.part(0.5 * steady, 1, "Following the camera's motion")
-    path = _follow_camera(found, report.part(0, 0.3))
-    if found.looks_sharp:
-        return
-    best = found.best
-    if best.score < CONVINCING and not best.blur.varies and not steady:
-        found.refine(best, effort, report.part(0.3, 0.5))
-        if best is disc:
-            return
-    elif path is not None and path.score < min(best.score + PATH_MARGIN, PROMISING):
-        found.add_polished(path.blur, report.part(0.3, 0.5))
-    if found.lead > CONVINCING and path is not None:
-        found.add_motion(path.blur if path.score < PROMISING else None, report.part(0.5, 0.7))
-    best = found.best
-    if not steady and best.score > (CONVINCING if best.roll > PLAIN_ROLL else CLEAR):
-        found.add_kernel(effort, report.part(0.7, 1))
-
-
-def _follow_camera(found: "Proposals", report: Reporter) -> Candidate | None:
-    """The best path, at the zoom that suits most shakes, then at finer and at coarser ones."""
-    least = max(EXTENT * PATH_ZOOM / found.limit, SPECTRAL_SIDE / min(found.scene.shape))
-    zooms = [*takewhile(lambda zoom: zoom >= min(least, 1), (PATH_ZOOM**n for n in count()))]
-    zooms[:2] = zooms[1::-1]
-    paths: list[tuple[Candidate, PathSearch]] = []
-    for zoom, stage in zip(zooms, report.split(len(zooms)), strict=True):
-        if min(found.scene.shape) >= SPECTRAL_SIDE:
-            before = min(paths, key=lambda each: each[0].score)[1] if paths else None
-            paths.append(found.add_path(zoom, before, stage))
-        if found.lead > PROMISING and not found.searched:
-            found.add_kernel(SCOUT)
-        if found.looks_sharp or (len(paths) > 1 and found.lead < CONVINCING / (len(paths) - 1)):
-            break
-    return min((path for path, _ in paths), key=lambda each: each.score, default=None)
+#: What a polish may gain, so a blur that scores within this of the best is still in the running.
+MARGIN = 0.04
 
 
 class Proposals:
@@ -170,14 +92,15 @@ class Proposals:
         if fits is None or (blur.varies and fits.mean(fits.roll) < FAINT_ROLL):
             return self.add(replace(candidate, blur=Uniform.of(blur.kernel)))
         blur, total = replace(blur, curve=self.curve), score(blur, fits, candidate.free)
-        self.candidates.append(
-            replace(candidate, blur=blur, score=total, roll=fits.mean(fits.roll))
-        )
+        error, roll = fits.mean(fits.error), fits.mean(fits.roll)
+        self.candidates.append(replace(candidate, blur=blur, score=total, error=error, roll=roll))
         return self.candidates[-1]
 
     def refit_curve(self) -> bool:
         """Go on under the best candidate's curve. Whether that is of the other kind than before."""
         best, before = self.best, self.curve
+        if best.error < EXACT:
+            return False
         self.curve = fit_curve(self.scenes, best.blur.kernel)
         if self.curve != before:
             self.evidence, self.candidates = Evidence(self.scenes.linear(self.curve)), []
@@ -194,7 +117,7 @@ class Proposals:
             scouts = self.searched
             kernel = self.add(candidate)
             for scout in scouts:
-                if scout.score > kernel.score - PATH_MARGIN:
+                if scout.score > kernel.score - MARGIN:
                     self.candidates.remove(scout)
             return kernel
         return self.add(candidate)
@@ -225,15 +148,107 @@ class Proposals:
             path, fits = path.reflected, fits.reflected
         return replace(self.add(Candidate(path), fits), blur=path), paths
 
-    def add_polished(self, motion: Blur, report: Reporter) -> Candidate:
-        assert isinstance(motion, Motion)
-        return self.add(Candidate(polish_motion(self.scene, motion, report)))
+    def add_polished(self, start: Blur, report: Reporter) -> Candidate:
+        """Poses near those of a blur that is roughly right."""
+        return self.add(Candidate(polish_motion(self.scene, self._as_motion(start), report)))
 
     def add_motion(self, start: Blur | None, report: Reporter) -> Candidate:
         """Free poses from the edges of the whole frame, polished if they show any promise."""
-        assert start is None or isinstance(start, Motion)
-        motion = find_motion(self.scene, self.limit, report.part(0, 0.6), start)
+        first = start and self._as_motion(start)
+        motion = find_motion(self.scene, self.limit, report.part(0, 0.6), first)
         rough = self.add(Candidate(motion))
-        if rough.score > min(self.lead + PATH_MARGIN / 2, PROMISING):
+        if rough.score > min(self.lead + MARGIN / 2, PROMISING):
             return rough
         return self.add_polished(motion, report.part(0.6, 1))
+
+    def _as_motion(self, blur: Blur) -> Motion:
+        if isinstance(blur, Motion):
+            return blur
+        weights = squared(torch.from_numpy(blur.kernel)).numpy()[None]
+        return Motion(weights, 1.0, frame=self.scene.shape)
+
+
+def longest_blur(scenes: Scenes) -> int:
+    """The extent to search up to when the caller gave none."""
+    side = max(min(each.shape) for each in scenes.observations)
+    return max(3, min(side // 3, LONGEST_BLUR))
+
+
+def propose(
+    scenes: Scenes,
+    curve: ToneCurve | None,
+    limit: int | None,
+    effort: SearchEffort,
+    report: Reporter,
+) -> list[Candidate]:
+    """Blurs of at most `limit` pixels, each with its score. Without a `curve`, it is found too."""
+    stored = scenes.stored
+    if lack_of_evidence(stored) or is_hard_edged(stored):
+        return []
+    expected = curve or expected_curve(scenes.observations[0])
+    found = Proposals(scenes, expected or LINEAR, limit or longest_blur(scenes))
+    if is_crisp(stored):
+        return [Candidate(Uniform.of([[1]], curve=found.curve), free=False, score=1)]
+    if not effort.rivals:
+        found.add_kernel(effort, report.part(0, 0.6))
+        if curve is None and found.refit_curve():
+            found.add_kernel(effort, report.part(0.6, 1))
+        return found.candidates
+    if found.curve == LINEAR:
+        scout = found.add_kernel(SCOUT, report.part(0, 0.1))
+        if expected is None and scout.score < 0:
+            found.refit_curve()
+    _add_rivals(found, effort, report.part(0.1, 0.9))
+    if curve is None and found.best.score < 0 and found.refit_curve():
+        _add_rivals(found, effort, report.part(0.9, 1))
+    return found.candidates
+
+
+def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> None:
+    """The likeliest kind of blur first. What would come after a clear answer is left out."""
+    # What no camera has processed was less likely held in a hand.
+    steady = found.lead < CLEAR or (found.curve == LINEAR and not found.looks_sharp)
+    disc = found.add_disc()
+    if steady := steady and not (disc is found.best and disc.score < CONVINCING):
+        kernel = found.add_kernel(effort, report.part(0, 0.5))
+        if kernel.score < CONVINCING and (kernel.error < LOOSE or not found.may_vary):
+            return
+    report = report.part(0.5 * steady, 1, "Following the camera's motion")
+    path = _best_path(found, report.part(0, 0.3))
+    if found.looks_sharp:
+        return
+    best = found.best
+    if best.score < CONVINCING and not best.blur.varies and not steady:
+        found.refine(best, effort, report.part(0.3, 0.5))
+        if best is disc:
+            return
+    elif path and path.score < min(best.score + MARGIN, PROMISING):
+        found.add_polished(path.blur, report.part(0.3, 0.5))
+    best = found.best
+    if path and (best.score > CLEAR or (steady and not best.blur.varies)):
+        start = best if best.score < CONVINCING else path
+        found.add_motion(start.blur if start.score < PROMISING else None, report.part(0.5, 0.7))
+    if not steady and found.lead > (CONVINCING if found.best.roll > PLAIN_ROLL else CLEAR):
+        found.add_kernel(effort, report.part(0.7, 1))
+
+
+def _best_path(found: Proposals, report: Reporter) -> Candidate | None:
+    """At the zoom that suits most shakes, then at full size, and then ever coarser."""
+    if min(found.scene.shape) < SPECTRAL_SIDE:
+        return None
+    least = max(EXTENT * PATH_ZOOM / found.limit, SPECTRAL_SIDE / min(found.scene.shape))
+    zooms = [*takewhile(lambda zoom: zoom >= min(least, 1), (PATH_ZOOM**n for n in count()))]
+    zooms[:2] = zooms[1::-1]
+    paths: list[tuple[Candidate, PathSearch]] = []
+    for zoom, stage in zip(zooms, report.split(len(zooms)), strict=True):
+        path, before = min(paths, key=lambda each: each[0].score, default=(None, None))
+        if path and len(paths) > 1 and path.score < CONVINCING / (len(paths) - 1):
+            break
+        if zoom == 1 and path and path.score < CLEAR and path.across > EXTENT * 0.8:
+            break
+        paths.append(found.add_path(zoom, before, stage))
+        if found.lead > PROMISING and not found.searched:
+            found.add_kernel(SCOUT)
+        if found.looks_sharp:
+            break
+    return min((path for path, _ in paths), key=lambda each: each.score)

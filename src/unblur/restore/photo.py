@@ -4,7 +4,7 @@ Each stage minimises ``|weight * (kernel (*) sharp - blurry)|^2 / (2 noise^2) + 
 ADMM, with the margins, missing pixels and the excess over clipped ones left free.
 """
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -26,38 +26,30 @@ from unblur.restore.variation import least_variation
 LARGE_TILE_SIDE = 2000
 #: Pixels that agree less than this with the kernel are solved for as missing, or they would ring.
 LEAST_AGREEMENT = 0.1
-#: Up to this noise over the typical sharp gradient, the solver takes all of its steps.
-CLEAN = 0.017
-#: Over this many pixels the steps fall too: the last ones gain little but at the frame's borders.
-UNHURRIED = 3e6
-#: From this share of clipped or missing pixels, a tile takes all of the steps for its gaps.
-MANY_GAPS = 0.05
 #: A pixel's noise variance is believed up to this factor from the tile's mean.
 NOISE_RANGE = 3
 
 
 @dataclass(frozen=True)
 class Steps:
-    """The steps in each of the two stages.
+    """How long a tile is worked on.
 
-    What lies behind clipped or missing pixels takes longer to find: up to `gaps` steps join those
-    of `variation`, in a tile that has many.
+    Attributes
+    ----------
+    most, settled
+        The first stage's most steps, and its test of convergence. Sky soon passes that, and
+        what lies behind clipped or missing pixels takes longest.
+    patches, most_patches
+        The second stage's steps, for each that the first took, and at most.
     """
 
-    variation: int
-    patches: int
-    gaps: int
-
-    def needed(self, calibration: Calibration, pixels: int) -> "Steps":
-        """Of these most steps, what a picture needs. A noisier one converges in fewer."""
-        share = min(
-            CLEAN * calibration.energy**0.5 / calibration.noise, (UNHURRIED / pixels) ** 0.5
-        )
-        counts = zip(astuple(self), astuple(LEAST_STEPS), strict=True)
-        return Steps(*(min(most, max(round(most * share), least)) for most, least in counts))
+    most: int
+    settled: float
+    patches: float
+    most_patches: int
 
 
-LIGHT, FULL, LEAST_STEPS = Steps(8, 3, 6), Steps(20, 14, 40), Steps(7, 5, 12)
+LIGHT, FULL = Steps(9, 0.1, 0.34, 3), Steps(36, 0.05, 0.55, 12)
 
 
 @dataclass(frozen=True)
@@ -95,7 +87,6 @@ class PhotoPrior:
     ) -> "PhotoPrior":
         """Set from the `scenes` of this one observation."""
         calibration = calibrate(scenes, blur).bolder(strength)
-        steps = steps.needed(calibration, observation.observed.numel())
         colours = principal_colours(observation.values)
         return PhotoPrior(calibration, steps, colours, blur.trust.estimated)
 
@@ -115,23 +106,19 @@ class PhotoPrior:
         noise = _relative_noise(tile, light, calibration)
         doubt = (calibration.edge_error / calibration.noise) ** 2
 
-        def first_stage(usable: Tensor) -> tuple[Data, Tensor]:
-            data = Data(light, kernel, usable, tile.clipped, noise, doubt)
-            gaps = float(data.clipped.sum() / light.numel() + 1 - usable.float().mean())
-            further = round(self.steps.gaps * min(gaps / MANY_GAPS, 1) ** 0.5)
-            steps = self.steps.variation + further
-            return data, least_variation(data, variance, energy, steps, tone)
+        def first_stage(usable: Tensor) -> tuple[Data, Tensor, int]:
+            data, steps = Data(light, kernel, usable, tile.clipped, noise, doubt), self.steps
+            return data, *least_variation(data, variance, energy, steps.most, tone, steps.settled)
 
-        data, sharp = first_stage(tile.observed)
+        data, sharp, taken = first_stage(tile.observed)
         fits = light.new_ones(())
         if self.wary:
             noise_ratio = calibration.noise**2 / calibration.energy
             fits = agreement(data, sharp, tone, noise_ratio, calibration.sensor_noise)
             if 0.02 < (fits < LEAST_AGREEMENT).float().mean() < 0.99:
-                data, sharp = first_stage(tile.observed * (fits >= LEAST_AGREEMENT))
-        sharp = sparse_patches(
-            data, sharp, self.colours, tone, variance, energy, self.steps.patches, self.patch
-        )
+                data, sharp, taken = first_stage(tile.observed * (fits >= LEAST_AGREEMENT))
+        steps = min(round(self.steps.patches * taken), self.steps.most_patches)
+        sharp = sparse_patches(data, sharp, self.colours, tone, variance, energy, steps, self.patch)
         if tile.compression.coarse_colour and len(sharp) > 1:
             sharp = tone.linear(
                 denoise_chroma(tone.stored(sharp), self.colours, calibration.energy)
