@@ -9,7 +9,7 @@ from unblur.blur.kernels import squared
 from unblur.blur.model import Blur, Trust
 from unblur.blur.tone import LINEAR
 from unblur.blur.uniform import Uniform
-from unblur.estimate.candidate import Candidate, met_sharp_edges
+from unblur.estimate.candidate import Candidate, looks_sharp
 from unblur.estimate.tidying import extent, prune
 from unblur.observe.scenes import Scenes, lack_of_evidence, region_of
 from unblur.observe.sharpness import is_crisp
@@ -41,7 +41,7 @@ def choose(scenes: Scenes, candidates: Sequence[Candidate]) -> tuple[Blur, tuple
     if best.score < NO_BLUR:
         trust = _removed(best.blur) if best.spread > LEAST_SPREAD else SHARP
     else:
-        sharp = met_sharp_edges(ranked) or is_crisp(scenes.stored)
+        sharp = looks_sharp(ranked) or is_crisp(scenes.stored)
         trust = SHARP if sharp else _uncertain(*NO_BLUR_FITS)
     removed = trust.status == "deblurred"
     blur = best.blur if removed else Uniform.of([[1]], curve=best.blur.curve)

@@ -11,8 +11,10 @@ from unblur.blur.kernels import axes, squared
 from unblur.blur.model import Blur
 from unblur.estimate.tidying import extent
 
-#: A search that ends within this standard deviation, in pixels, has met sharp edges.
-DOT_SPREAD = 0.85
+#: A search that ends with this share of the light in one pixel has met sharp edges.
+DOT = 0.2
+#: A sharp picture's own texture gives some kernel up to this lead.
+TRACE = 0.018
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +27,9 @@ class Candidate:
         Its kernel could take any form, unlike a disc or a line.
     window
         The rows and columns that it was fitted on, or nothing for the whole scene.
-    score, error, roll
-        Its `evidence.score`, and the means of its `Fits.error` and `Fits.roll`.
+    score, error, roll, lead
+        Its `evidence.score`; the means of its `Fits.error` and `Fits.roll`; and by how much it
+        explains the spectrum better than no blur.
     """
 
     blur: Blur
@@ -35,6 +38,7 @@ class Candidate:
     error: float = 0
     score: float = 0
     roll: float = 0
+    lead: float = 0
 
     @cached_property
     def across(self) -> int:
@@ -47,7 +51,7 @@ class Candidate:
         return axes(torch.from_numpy(self.blur.kernel))[0]
 
 
-def met_sharp_edges(candidates: Sequence[Candidate]) -> bool:
-    """Whether a free kernel was searched for, and every such search ended on a dot."""
-    spreads = [each.spread for each in candidates if each.free and each.window]
-    return max(spreads, default=DOT_SPREAD) < DOT_SPREAD
+def looks_sharp(candidates: Sequence[Candidate]) -> bool:
+    """Whether a search for a free kernel ended on a dot, and no blur of any kind left a trace."""
+    dots = (each.blur.kernel.max() > DOT for each in candidates if each.free and each.window)
+    return any(dots) and all(each.score > 0 and each.lead < TRACE for each in candidates)

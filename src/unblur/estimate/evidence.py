@@ -31,14 +31,17 @@ PHASE, ROLL = 0.7, 2.0
 #: The phase counts for at most this many times the spectrum's lead. Alone, it can come from the
 #: scene's own lopsided pattern, such as boards that overlap.
 MOST_PHASE = 5
-#: A spectrum's lead that no wrong kernel reaches.
+#: Ripples that halve the phase. Between two pictures that both ring, it is much a matter of chance.
+RINGING = 0.5
+#: A free kernel can take up the scene's own spectrum. Of its lead beyond this much and what its
+#: phase and roll confirm, this share does not count.
+ALONE, UNCONFIRMED = 0.06, 0.7
+#: Cells that lead by this much or more are all beyond doubt, however they differ.
 BEYOND_DOUBT = -0.15
-#: A shape, or a kernel beyond doubt, is credited with this much of the oddness that it ends.
-ODDNESS = 0.01
-#: Every kernel's prices: on its peak, since a failed search ends on a dot, and on error and ripples
-#: above the usual. Clipped lights ripple under a right kernel too, but that shows in its phase.
-PEAK, ERROR, RIPPLES = 0.1, 0.3, 0.15
-USUAL_ERROR, USUAL_RIPPLES, RIPPLES_PER_PHASE = 0.27, 0.25, 4
+#: The price on a kernel's peak, since a failed search ends on a dot.
+PEAK = 0.1
+#: A shape has no phase. It gains by the oddness that it ends, and pays for error and ripples.
+ODDNESS, ERROR, USUAL_ERROR, RIPPLES, USUAL_RIPPLES = 0.01, 0.3, 0.27, 0.15, 0.25
 #: A free kernel's prices: on its length over the frame's, on varying, on more unevenness, and on
 #: its unlikeness to its reflection.
 EXTENT, VARYING, UNEVENNESS, ASYMMETRY = 0.16, 0.01, 1.2, 0.04
@@ -149,17 +152,18 @@ class Evidence:
 
 def score(blur: Blur, fits: Fits, free: bool) -> float:
     """No blur scores 0, and lower is better."""
-    spectrum, phase = fits.mean(fits.spectrum), fits.mean(fits.phase)
+    lead, ripples = -fits.mean(fits.spectrum), max(fits.mean(fits.ripples), 0)
     doubtful = fits.spectrum.clamp_min(BEYOND_DOUBT)
     unevenness = fits.mean((doubtful - fits.mean(doubtful)).clamp_min(0).square()) ** 0.5
-    credit = min(PHASE * phase, MOST_PHASE * max(-spectrum, 0)) - spectrum
-    if not free or spectrum < BEYOND_DOUBT:
-        credit -= ODDNESS * fits.mean(fits.oddness)
     price = unevenness + PEAK * fits.mean(fits.peak)
-    price += ERROR * max(fits.mean(fits.error) - USUAL_ERROR, 0)
-    price += RIPPLES * max(fits.mean(fits.ripples) - RIPPLES_PER_PHASE * phase - USUAL_RIPPLES, 0)
     if not free:
-        return price - credit
+        price += ERROR * max(fits.mean(fits.error) - USUAL_ERROR, 0)
+        price += RIPPLES * max(ripples - USUAL_RIPPLES, 0)
+        return price + ODDNESS * fits.mean(fits.oddness) - lead
+    phase = fits.mean(fits.phase) / (1 + (ripples / RINGING) ** 2)
+    edges = PHASE * phase + ROLL * max(fits.mean(fits.roll), 0)
+    unconfirmed = max(lead - ALONE - max(edges, 0), 0)
+    credit = lead - UNCONFIRMED * unconfirmed + min(edges, MOST_PHASE * max(lead, 0))
     kernel = squared(torch.tensor(blur.kernel))
     across = int(extent(kernel))
     price += (
@@ -169,7 +173,6 @@ def score(blur: Blur, fits: Fits, free: bool) -> float:
     belief = np.interp(float(core_share(kernel, FAINT_PATH)), (SCATTERED, COHERENT), (0, 1))
     if (bend := BEND * (across - SHORT)) > 0:
         belief *= np.clip(-fits.mean(fits.oddness) / bend, 0, 1)
-    credit += ROLL * max(fits.mean(fits.roll), 0)
     return price - min(credit, float(belief) * credit)
 
 

@@ -12,7 +12,7 @@ from unblur.blur.model import Blur
 from unblur.blur.motion import Motion
 from unblur.blur.tone import LINEAR, ToneCurve
 from unblur.blur.uniform import Uniform
-from unblur.estimate.candidate import Candidate, met_sharp_edges
+from unblur.estimate.candidate import Candidate, looks_sharp
 from unblur.estimate.evidence import Evidence, Fits, score
 from unblur.estimate.finalists import select_finalists
 from unblur.estimate.fringes import EXTENT
@@ -68,19 +68,13 @@ class Proposals:
         return min(self.candidates, key=lambda each: each.score)
 
     @property
-    def lead(self) -> float:
-        """The best score so far."""
+    def best_score(self) -> float:
         return min((each.score for each in self.candidates), default=math.inf)
 
     @property
     def searched(self) -> list[Candidate]:
         """The free kernels."""
         return [each for each in self.candidates if each.free and each.window]
-
-    @property
-    def looks_sharp(self) -> bool:
-        """Whether nothing shows promise, and the search for a free kernel met sharp edges."""
-        return self.lead > PROMISING and met_sharp_edges(self.candidates)
 
     def add(self, candidate: Candidate, known: Fits | None = None) -> Candidate:
         """Score it, from its `known` fits if it has them, and keep it.
@@ -92,20 +86,22 @@ class Proposals:
         if fits is None or (blur.varies and fits.mean(fits.roll) < FAINT_ROLL):
             return self.add(replace(candidate, blur=Uniform.of(blur.kernel)))
         blur, total = replace(blur, curve=self.curve), score(blur, fits, candidate.free)
-        error, roll = fits.mean(fits.error), fits.mean(fits.roll)
-        self.candidates.append(replace(candidate, blur=blur, score=total, error=error, roll=roll))
+        error, roll, lead = map(fits.mean, (fits.error, fits.roll, -fits.spectrum))
+        self.candidates.append(
+            replace(candidate, blur=blur, score=total, error=error, roll=roll, lead=lead)
+        )
         return self.candidates[-1]
 
     def refit_curve(self) -> bool:
         """Go on under the best candidate's curve. Whether that is of the other kind than before."""
         best, before = self.best, self.curve
-        if best.error < EXACT:
+        if best.error < EXACT or (curve := fit_curve(self.scenes, best.blur.kernel)) == before:
             return False
-        self.curve = fit_curve(self.scenes, best.blur.kernel)
-        if self.curve != before:
-            self.evidence, self.candidates = Evidence(self.scenes.linear(self.curve)), []
-            self.add(best)
-        return (before == LINEAR) != (self.curve == LINEAR)
+        rival = Proposals(self.scenes, curve, self.limit)
+        if rival.add(best).score > best.score + MARGIN / 2:  # the edges speak against it
+            return False
+        self.curve, self.evidence, self.candidates = curve, rival.evidence, rival.candidates
+        return (before == LINEAR) != (curve == LINEAR)
 
     @torch.inference_mode()
     def add_kernel(self, effort: SearchEffort, report: Reporter = SILENT) -> Candidate:
@@ -157,7 +153,7 @@ class Proposals:
         first = start and self._as_motion(start)
         motion = find_motion(self.scene, self.limit, report.part(0, 0.6), first)
         rough = self.add(Candidate(motion))
-        if rough.score > min(self.lead + MARGIN / 2, PROMISING):
+        if rough.score > min(self.best_score + MARGIN / 2, PROMISING):
             return rough
         return self.add_polished(motion, report.part(0.6, 1))
 
@@ -207,7 +203,7 @@ def propose(
 def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> None:
     """The likeliest kind of blur first. What would come after a clear answer is left out."""
     # What no camera has processed was less likely held in a hand.
-    steady = found.lead < CLEAR or (found.curve == LINEAR and not found.looks_sharp)
+    steady = found.best_score < CLEAR or (found.curve == LINEAR and not looks_sharp(found.candidates))
     disc = found.add_disc()
     if steady := steady and not (disc is found.best and disc.score < CONVINCING):
         kernel = found.add_kernel(effort, report.part(0, 0.5))
@@ -215,7 +211,7 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
             return
     report = report.part(0.5 * steady, 1, "Following the camera's motion")
     path = _best_path(found, report.part(0, 0.3))
-    if found.looks_sharp:
+    if looks_sharp(found.candidates):
         return
     best = found.best
     if best.score < CONVINCING and not best.blur.varies and not steady:
@@ -228,7 +224,7 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
     if path and (best.score > CLEAR or (steady and not best.blur.varies)):
         start = best if best.score < CONVINCING else path
         found.add_motion(start.blur if start.score < PROMISING else None, report.part(0.5, 0.7))
-    if not steady and found.lead > (CONVINCING if found.best.roll > PLAIN_ROLL else CLEAR):
+    if not steady and found.best_score > (CONVINCING if found.best.roll > PLAIN_ROLL else CLEAR):
         found.add_kernel(effort, report.part(0.7, 1))
 
 
@@ -247,8 +243,8 @@ def _best_path(found: Proposals, report: Reporter) -> Candidate | None:
         if zoom == 1 and path and path.score < CLEAR and path.across > EXTENT * 0.8:
             break
         paths.append(found.add_path(zoom, before, stage))
-        if found.lead > PROMISING and not found.searched:
+        if found.best_score > PROMISING and not found.searched:
             found.add_kernel(SCOUT)
-        if found.looks_sharp:
+        if looks_sharp(found.candidates):
             break
     return min((path for path, _ in paths), key=lambda each: each.score)
