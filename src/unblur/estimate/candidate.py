@@ -51,7 +51,13 @@ class Candidate:
         return axes(torch.from_numpy(self.blur.kernel))[0]
 
 
+def dot_share(candidates: Sequence[Candidate]) -> float:
+    """How near the searches for a free kernel came to a dot: from 0, to 1 at sharp edges."""
+    peaks = (float(each.blur.kernel.max()) for each in candidates if each.free and each.window)
+    return min(max(peaks, default=0) / DOT, 1)
+
+
 def looks_sharp(candidates: Sequence[Candidate]) -> bool:
-    """Whether a search for a free kernel ended on a dot, and no blur of any kind left a trace."""
-    dots = (each.blur.kernel.max() > DOT for each in candidates if each.free and each.window)
-    return any(dots) and all(each.score > 0 and each.lead < TRACE for each in candidates)
+    """Whether a search ended on a dot, and no blur of any kind left a trace."""
+    traces = (each.score <= 0 or each.lead >= TRACE for each in candidates)
+    return dot_share(candidates) == 1 and not any(traces)

@@ -51,7 +51,7 @@ Cost = Callable[[Tensor], tuple[Tensor, Tensor]]
 class PathSearch:
     """For blurs of up to about `EXTENT` pixels at one `zoom`, and `limit` at full size.
 
-    With a search `before` it, at another zoom, most of the starts descend from that one's best.
+    With a search `before` it, some starts descend from that one's best: most, at another zoom.
 
     Attributes
     ----------
@@ -65,7 +65,9 @@ class PathSearch:
     ) -> None:
         self.zoom, self.frame, like = zoom, scene.shape, scene.luma
         self.limit = limit
-        self.generator = torch.Generator().manual_seed(0)
+        self.generator: torch.Generator = (
+            before.generator if before else torch.Generator().manual_seed(0)
+        )
         self.cosines = like.new_tensor(_cosines(INSTANTS))
         mosaic = Mosaic.of_large_cells(scene, zoom, EXTENT)
         self.shares = mosaic.shares
@@ -83,7 +85,7 @@ class PathSearch:
         starts = self._normal(STARTS, 2, COSINES) * sizes / (ramp(COSINES, like) + 1).sqrt()
         if before is not None:
             inherited = before.paths[:PARENTS] * (zoom / before.zoom)
-            starts = torch.cat([inherited, self._mutants(inherited), starts[::SIFTING]])
+            starts = torch.cat([inherited, self._mutants(inherited), starts[:: 1 if zoom == before.zoom else SIFTING]])
         self.paths, self.costs = self._settle(starts)
 
     def evolve(self) -> None:

@@ -12,7 +12,7 @@ from unblur.blur.model import Blur
 from unblur.blur.motion import Motion
 from unblur.blur.tone import LINEAR, ToneCurve
 from unblur.blur.uniform import Uniform
-from unblur.estimate.candidate import Candidate, looks_sharp
+from unblur.estimate.candidate import Candidate, dot_share, looks_sharp
 from unblur.estimate.evidence import Evidence, Fits, score
 from unblur.estimate.finalists import select_finalists
 from unblur.estimate.fringes import EXTENT
@@ -44,6 +44,8 @@ FAINT_ROLL, PLAIN_ROLL = 0.001, 0.006
 SMALLEST_FRAME = 2 * SPECTRAL_SIDE
 #: Each search for a path has this zoom of the one before, and this many generations.
 PATH_ZOOM, GENERATIONS = 0.62, 3
+#: The search at the best zoom goes on once for each of these that its path does not score under.
+DOUBTS = -0.085, -0.05
 #: A blur that scores under this is worth improving.
 PROMISING = 0.005
 #: What a polish may gain, so a blur that scores within this of the best is still in the running.
@@ -224,7 +226,8 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
     if path and (best.score > CLEAR or (steady and not best.blur.varies)):
         start = best if best.score < CONVINCING else path
         found.add_motion(start.blur if start.score < PROMISING else None, report.part(0.5, 0.7))
-    if not steady and found.best_score > (CONVINCING if found.best.roll > PLAIN_ROLL else CLEAR):
+    enough = CONVINCING if found.best.roll > PLAIN_ROLL else CLEAR
+    if not steady and found.best_score > enough and dot_share(found.candidates) < 1:
         found.add_kernel(effort, report.part(0.7, 1))
 
 
@@ -247,4 +250,8 @@ def _best_path(found: Proposals, report: Reporter) -> Candidate | None:
             found.add_kernel(SCOUT)
         if looks_sharp(found.candidates):
             break
+    for doubt in DOUBTS:
+        path, before = min(paths, key=lambda each: each[0].score)
+        if doubt < path.score < PROMISING + MARGIN and not looks_sharp(found.candidates):
+            paths.append(found.add_path(before.zoom, before, SILENT))
     return min((path for path, _ in paths), key=lambda each: each.score)

@@ -20,6 +20,7 @@ from unblur.restore.calibration import Calibration, calibrate
 from unblur.restore.colour import denoise_chroma, principal_colours
 from unblur.restore.data import Data
 from unblur.restore.patches import sparse_patches
+from unblur.restore.ringing import without_ringing
 from unblur.restore.variation import least_variation
 
 #: On an accelerator, where a small tile's operations take longer to launch than to run.
@@ -96,7 +97,7 @@ class PhotoPrior:
 
     def solve(self, tile: Observation, kernels: Tensor, report: Reporter) -> Tensor:
         solution = self.deconvolve(tile, kernels.mean(0))
-        return where_it_fits(tile, solution.convolution.crop(solution.sharp), solution.fits)
+        return where_it_fits(tile, solution.convolution.crop(solution.sharp), solution)
 
     def deconvolve(self, tile: Observation, kernel: Tensor) -> Solution:
         """Both stages, with one kernel."""
@@ -134,7 +135,11 @@ def _relative_noise(tile: Observation, light: Tensor, calibration: Calibration) 
     return relative.sub_(1).mul_(min(calibration.sensor_noise / calibration.noise, 1) ** 2).add_(1)
 
 
-def where_it_fits(tile: Observation, sharp: Tensor, fits: Tensor) -> Tensor:
-    """The `sharp` light where the kernel `fits`, and the tile's own elsewhere."""
-    tone = tile.tone
-    return tone.linear(torch.lerp(tile.values, tone.stored(sharp), fits)) if fits.ndim else sharp
+def where_it_fits(tile: Observation, sharp: Tensor, solution: Solution) -> Tensor:
+    """The `sharp` light as far as the solution's kernel fits, and the tile's own elsewhere."""
+    if solution.fits.ndim == 0:
+        return sharp
+    tone = tile.tone.power_law
+    blurry = tile.tone.perceived(tile.values)
+    calm = without_ringing(blurry, tone.stored(sharp), solution.convolution.kernel)
+    return tone.linear(torch.lerp(blurry, calm, solution.fits))

@@ -69,4 +69,4 @@ class DebidPrior:
         noise = self.photo.calibration.noise * scale
         start = Start(kernels, (torch.stack(starts) * scale + offset,), noise)
         (sharp,) = debid(task, self.settings, start).sharp
-        return where_it_fits(tile, (sharp - offset) / scale, solution.fits)
+        return where_it_fits(tile, (sharp - offset) / scale, solution)
