@@ -24,7 +24,7 @@ def test_pieces_run_at_once_on_a_thread_each_and_come_back_in_order():
         meeting.wait()
         return piece, torch.get_num_threads(), torch.is_grad_enabled()
 
-    assert list(in_parallel(work, range(4), CPU)) == [(n, 1, False) for n in range(4)]
+    assert list(in_parallel(CPU, work, range(4))) == [(n, 1, False) for n in range(4)]
 
 
 def test_work_stops_when_its_caller_does():
@@ -35,7 +35,7 @@ def test_work_stops_when_its_caller_does():
         time.sleep(0.01)
 
     def cancel():
-        for _ in in_parallel(work, range(1000), CPU):
+        for _ in in_parallel(CPU, work, range(1000)):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -46,6 +46,6 @@ def test_work_stops_when_its_caller_does():
 
 def test_pytorchs_thread_count_is_left_as_it_was_even_after_an_error():
     with pytest.raises(ZeroDivisionError):
-        list(in_parallel(lambda piece: 1 / piece, [1, 0, 2], CPU))
+        list(in_parallel(CPU, lambda piece: 1 / piece, [1, 0, 2]))
     with ThreadPoolExecutor(1) as new:
         assert torch.get_num_threads() == new.submit(torch.get_num_threads).result() == 2

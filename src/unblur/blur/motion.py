@@ -71,7 +71,11 @@ class Projection:
     def adjoint(self, kernels: Tensor) -> Tensor:
         """The transpose."""
         grid = kernels.new_zeros(self.rows * self.columns, self.side, self.side)
-        grid = grid.index_copy_(0, self.kept, kernels).unflatten(0, (self.rows, self.columns)).permute(1, 2, 0, 3)
+        grid = (
+            grid.index_copy_(0, self.kept, kernels)
+            .unflatten(0, (self.rows, self.columns))
+            .permute(1, 2, 0, 3)
+        )
         spread = grid.flatten(0, 1).flatten(1) @ self.across.T
         return self.down.mT @ spread.unflatten(1, (-1, self.side)).transpose(0, 1)
 

@@ -54,10 +54,10 @@ class Candidate:
 def dot_share(candidates: Sequence[Candidate]) -> float:
     """How near the searches for a free kernel came to a dot: from 0, to 1 at sharp edges."""
     peaks = (float(each.blur.kernel.max()) for each in candidates if each.free and each.window)
-    return min(max(peaks, default=0) / DOT, 1)
+    return min(min(peaks, default=0) / DOT, 1)
 
 
 def looks_sharp(candidates: Sequence[Candidate]) -> bool:
-    """Whether a search ended on a dot, and no blur of any kind left a trace."""
+    """Whether every search ended on a dot, and no blur of any kind left a trace."""
     traces = (each.score <= 0 or each.lead >= TRACE for each in candidates)
     return dot_share(candidates) == 1 and not any(traces)

@@ -92,10 +92,7 @@ class Cartoons:
         luma, ink, paper = level.scene.luma, self.column["ink"], self.column["paper"]
         self.limits = luma.min() - 1e3 * (1 - ink), luma.max() + 1e3 * (1 - paper)
         self.trust = _smoothed_power(level, kernels.shape[-1]) ** -self.column["whitening"]
-        self.blurry, gain = (
-            level.convolution.transform(level.blurry),
-            power(level.spectrum(kernels)),
-        )
+        self.blurry, gain = level.transformed, power(level.spectrum(kernels))
         for coupling in (1, 0.2, 0.04):
             predicted = self.blurry * (gain / (gain + coupling * level.laplacian))
             self.blurry = level.completed(predicted, 1 - paper)

@@ -11,6 +11,7 @@ No estimator fits all of this: each sees either edges or spectra, and most see o
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -26,6 +27,7 @@ from unblur.estimate.tidying import FAINT_PATH, core_share, extent
 from unblur.observe.mosaic import SPECTRAL_SIDE, Mosaic
 from unblur.observe.scene import Scene
 from unblur.observe.spectrum import Spectrum
+from unblur.parallel import in_parallel
 
 PHASE, ROLL = 0.7, 2.0
 #: The phase counts for at most this many times the spectrum's lead. Alone, it can come from the
@@ -126,8 +128,8 @@ class Evidence:
         fit, dot = spectrum.fit(own), spectrum.unblurred
         roll = (spectrum.fit(middle) if blur.varies else fit).cost - fit.cost
         own = own.expand(len(levels), -1, -1)
-        pairs = zip(levels, torch.stack([own, own.flip(PLANE)], 1), strict=True)
-        straight, turned = torch.stack([clutter(*pair) for pair in pairs]).T
+        both = torch.stack([own, own.flip(PLANE)], 1)
+        straight, turned = torch.stack([*in_parallel(like.device, clutter, levels, both)]).T
         return Fits(
             mosaic,
             spectrum=(fit.cost - dot.cost) * zoom,
@@ -143,8 +145,9 @@ class Evidence:
         if (zoom, side) not in self._cells:
             mosaic = Mosaic.of_large_cells(self.scene, zoom, MARGINS[side], side)
             margin = max(MARGINS[side], CANVAS - min(mosaic.scenes[0].shape) + 1 | 1)
-            levels = [Level(cell, margin) for cell in mosaic.scenes]
-            plain = torch.stack([clutter(each, each.window.new_ones(1, 1)) for each in levels])
+            dot = self.scene.luma.new_ones(1, 1)
+            levels = [*in_parallel(dot.device, partial(Level, side=margin), mosaic.scenes)]
+            plain = torch.stack([*in_parallel(dot.device, partial(clutter, kernels=dot), levels)])
             spectrum = Spectrum(mosaic.scenes, (CANVAS, CANVAS))
             self._cells[zoom, side] = mosaic, spectrum, levels, plain
         return self._cells[zoom, side]

@@ -1,7 +1,9 @@
 """One scale of the search: a scene laid on an FFT grid with room round it."""
 
 import copy
+import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -47,7 +49,9 @@ class Level:
         local = scene.local_energy(max(side, 12)) + 1e-30
         self.energy: Tensor | float = scene.energy
         if even:
-            calm = 1 / (1 + local / (local[::4, ::4].quantile(ORDINARY) + 0.05 * scene.energy))
+            sample = local[::4, ::4].flatten()
+            rank = math.ceil(ORDINARY * len(sample))
+            calm = 1 / (1 + local / (sample.kthvalue(rank).values + 0.05 * scene.energy))
             usual = (calm * local).sum() / calm.sum()
             window *= calm
             self.energy = (self.convolution.embed(local).maximum(usual) * usual).sqrt()
@@ -64,6 +68,11 @@ class Level:
             planes = [torch.atleast_2d(getattr(level, name)) for level in levels]
             setattr(stack, name, torch.stack(planes))
         return stack
+
+    @cached_property
+    def transformed(self) -> Tensor:
+        """The half spectrum of `blurry`."""
+        return self.convolution.transform(self.blurry)
 
     def spectrum(self, kernels: Tensor) -> Tensor:
         """The half spectra of kernels on this grid."""

@@ -6,6 +6,7 @@ It is for real photographs that no one kernel explains well. Every cell informs 
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -30,6 +31,7 @@ from unblur.estimate.pyramid import ZOOM, pyramid
 from unblur.estimate.tidying import extent, recentring
 from unblur.observe.mosaic import Mosaic
 from unblur.observe.scene import Scene
+from unblur.parallel import in_parallel
 from unblur.progress import Reporter
 
 #: Only bold edges count, and a stray pose is dear: a real photo's errors are not mere noise.
@@ -89,7 +91,9 @@ def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None
         mass = weights.sum((1, 2), keepdim=True)
         weights = rescaled(weights, factor, side) * mass
         weights = torch.tensordot(resampling(len(weights), factor, turns, weights), weights, 1)
-        mosaic = Mosaic(scene, zoom, side, COARSE_REACH if zoom < COARSE_ZOOM else 1, most=CELLS_USED)
+        mosaic = Mosaic(
+            scene, zoom, side, COARSE_REACH if zoom < COARSE_ZOOM else 1, most=CELLS_USED
+        )
         weights = _fit_poses(mosaic, weights / weights.sum(), scale.fineness, scale.report)
         widest = int(extent(normalised(mosaic.projection(weights)(weights))).max())
     return Motion(_without_softness(weights, LENS_SOFTNESS), pitch or 1.0, frame=scene.shape)
@@ -102,14 +106,17 @@ def polish_motion(scene: Scene, motion: Motion, report: Reporter) -> Motion:
     side = weights.shape[-1]
     mosaic = Mosaic(scene, 1 / motion.pitch, side, most=CELLS_USED)
     project, say = mosaic.projection(weights), mosaic.shares[:, None, None] * len(mosaic.scenes)
-    pictures = [
-        Posterior(Level(cell, side), kernel, math.hypot(cell.noise, MISFIT * cell.energy**0.5), 2)
-        for cell, kernel in zip(mosaic.scenes, normalised(project(weights)), strict=True)
-    ]
+    kernels, device = normalised(project(weights)), weights.device
+
+    def posterior(cell: Scene, kernel: Tensor) -> Posterior:
+        noise = math.hypot(cell.noise, MISFIT * cell.energy**0.5)
+        return Posterior(Level(cell, side), kernel, noise, 2)
+
+    pictures = [*in_parallel(device, posterior, mosaic.scenes, kernels)]
     level = pictures[0].level
     for step in range(-SETTLING, POLISH_STEPS):
-        pairs = zip(pictures, normalised(project(weights)), strict=True)
-        terms = [picture.quadratic(kernel, step / POLISH_STEPS) for picture, kernel in pairs]
+        quadratic = partial(Posterior.quadratic, done=step / POLISH_STEPS)
+        terms = [*in_parallel(device, quadratic, pictures, normalised(project(weights)))]
         if step < 0:
             continue
         slope, curvature = (torch.stack(each) * say for each in zip(*terms, strict=True))

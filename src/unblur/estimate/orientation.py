@@ -27,11 +27,9 @@ def clutter(level: Level, kernels: Tensor) -> Tensor:
     must not be an even one, where the lights that show this best would hardly count.
     """
     spectrum = level.spectrum(kernels)
-    inverse = level.convolution.transform(level.blurry) / (
-        power(spectrum) + DAMPING * level.laplacian
-    )
+    inverse = level.transformed * (power(spectrum) + DAMPING * level.laplacian).reciprocal_()
     energy = squared_length(gradient(level.convolution.inverse(spectrum.conj() * inverse)))
     weight = level.window.square()
     weight /= weight.sum().clamp_min(1e-6)
     typical = (energy * weight).sum(PLANE, keepdim=True)
-    return (energy.div_(typical + 1e-30).add_(FLAT).log_() * weight).sum(PLANE)
+    return (energy.mul_(1 / (typical + 1e-30)).add_(FLAT).log_() * weight).sum(PLANE)

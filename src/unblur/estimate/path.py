@@ -85,7 +85,13 @@ class PathSearch:
         starts = self._normal(STARTS, 2, COSINES) * sizes / (ramp(COSINES, like) + 1).sqrt()
         if before is not None:
             inherited = before.paths[:PARENTS] * (zoom / before.zoom)
-            starts = torch.cat([inherited, self._mutants(inherited), starts[:: 1 if zoom == before.zoom else SIFTING]])
+            starts = torch.cat(
+                [
+                    inherited,
+                    self._mutants(inherited),
+                    starts[:: 1 if zoom == before.zoom else SIFTING],
+                ]
+            )
         self.paths, self.costs = self._settle(starts)
 
     def evolve(self) -> None:

@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 from unblur.blur.kernels import squared
 from unblur.blur.model import Blur
 from unblur.blur.motion import Motion
-from unblur.blur.tone import LINEAR, ToneCurve
+from unblur.blur.tone import CAMERA, LINEAR, ToneCurve
 from unblur.blur.uniform import Uniform
 from unblur.estimate.candidate import Candidate, dot_share, looks_sharp
 from unblur.estimate.evidence import Evidence, Fits, score
@@ -37,7 +37,7 @@ CLEAR = -0.11
 #: One kernel with more error than this may be the mean of a blur that varies.
 LOOSE = 0.045
 #: Under any but the right tone curve, a kernel would have more error than this.
-EXACT = 0.03
+EXACT = 0.04
 #: Under this `Fits.roll` one kernel does as well as a motion, and up to this one it may do better.
 FAINT_ROLL, PLAIN_ROLL = 0.001, 0.006
 #: A frame with a shorter side shows no roll.
@@ -111,14 +111,12 @@ class Proposals:
         detail = Detail(self.scene)
         rough = search(detail, self.limit, effort, report.part(0, 0.65))
         candidate = select_finalists(detail, rough, effort, report.part(0.65, 1))
-        if effort.rivals:  # it saw finer detail than any score does, so it replaces its scout
-            scouts = self.searched
-            kernel = self.add(candidate)
-            for scout in scouts:
-                if scout.score > kernel.score - MARGIN:
-                    self.candidates.remove(scout)
-            return kernel
-        return self.add(candidate)
+        scouts, kernel = self.searched * effort.rivals, self.add(candidate)
+        # It saw finer detail than any score does, so it replaces a scout that did little better.
+        for scout in scouts:
+            if kernel.score < min(scout.score + MARGIN, 0):
+                self.candidates.remove(scout)
+        return kernel
 
     @torch.inference_mode()
     def refine(self, start: Candidate, effort: SearchEffort, report: Reporter) -> Candidate:
@@ -199,13 +197,25 @@ def propose(
     _add_rivals(found, effort, report.part(0.1, 0.9))
     if curve is None and found.best.score < 0 and found.refit_curve():
         _add_rivals(found, effort, report.part(0.9, 1))
+    elif expected is None and found.curve == LINEAR and _may_be_a_photo(found):
+        again = Proposals(scenes, CAMERA, found.limit)
+        _add_rivals(again, effort, report.part(0.9, 1))
+        found = min(found, again, key=lambda each: each.best_score)
     return found.candidates
+
+
+def _may_be_a_photo(found: Proposals) -> bool:
+    """Whether a blur may have been missed for want of a curve. Only a picture to look at is coarse."""
+    coarse = found.scenes.observations[0].compression.step > 0
+    return coarse and found.best_score > -MARGIN / 2 and not looks_sharp(found.candidates)
 
 
 def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> None:
     """The likeliest kind of blur first. What would come after a clear answer is left out."""
     # What no camera has processed was less likely held in a hand.
-    steady = found.best_score < CLEAR or (found.curve == LINEAR and not looks_sharp(found.candidates))
+    steady = found.best_score < CLEAR or (
+        found.curve == LINEAR and not looks_sharp(found.candidates)
+    )
     disc = found.add_disc()
     if steady := steady and not (disc is found.best and disc.score < CONVINCING):
         kernel = found.add_kernel(effort, report.part(0, 0.5))

@@ -6,7 +6,6 @@ taken under which the kernel explains the spectrum best.
 """
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from unblur.blur.kernels import trimmed
@@ -75,7 +74,10 @@ def fit_curve(scenes: Scenes, kernel: NDArray[np.float32]) -> ToneCurve:
         return float((spectrum.unblurred.cost - spectrum.fit(compact[None]).cost) @ mosaic.shares)
 
     encoded = named_curve(first.recording) or DISPLAY
-    leads = {curve: lead(curve) for curve in (LINEAR, encoded, CAMERA)}
+    leads = {curve: lead(curve) for curve in (LINEAR, encoded)}
+    if expected == LINEAR and leads[encoded] < leads[LINEAR]:
+        return LINEAR
+    leads[CAMERA] = lead(CAMERA)
     best, margin = max(leads, key=leads.__getitem__), EXPECTATION ** max(side / SHORT, 1)
     # Any curve evens out a dark scene's contrast, so one alone may lead for that reason.
     case = (leads[encoded] + leads[CAMERA]) / 2 if expected == LINEAR else leads[best]

@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 from unblur.observe.margins import empty_margins
 
 # A picture's own sharpness is this quantile of its curvature, read at about this many places.
-DETAIL_QUANTILE, DETAIL_PLACES = 0.99, 8192
+DETAIL_QUANTILE, DETAIL_PLACES = 0.99, 4096
 # A spike is this many times higher than that curvature.
 OVER_DETAIL = 4.0
 # Where over this share of the pixels are as sharp as spikes, they are the picture's own detail.

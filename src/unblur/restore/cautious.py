@@ -70,7 +70,7 @@ def remove_patchwork(
         values = keep_light_positive(own.tone.stored(total.add_(light)), own.tone)
         return tile.weigh(values - own.values)
 
-    for at, each in enumerate(in_parallel(change, tiles, sharp.device)):
+    for at, each in enumerate(in_parallel(sharp.device, change, tiles)):
         within(sharp, tiles[at].box).add_(each)
         report((at + 1) / len(tiles))
 

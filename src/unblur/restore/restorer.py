@@ -44,7 +44,7 @@ def restore(
 
     sharp = values.clone()
     report(0)
-    for at, each in enumerate(in_parallel(change, tiles, values.device)):
+    for at, each in enumerate(in_parallel(values.device, change, tiles)):
         within(sharp, tiles[at].box).add_(each)
         report((at + 1) / len(tiles))
     return sharp
