@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate
 
 from unblur.blur.convolution import within
+from unblur.blur.differences import spread
 from unblur.blur.model import TILE_SIDE, Blur, Trust
 from unblur.blur.parts import Parts
 from unblur.blur.pieces import Cutout, Patchwork, bounds
@@ -21,6 +23,10 @@ from unblur.restore.restorer import Prior, restore
 STEPS = 24
 #: Where the subject passed for less than this share of the exposure, the change fades out.
 FAINTEST = 1 / 8
+#: By the outline, half is kept of a change with this many times the subject's usual energy...
+OUTLIER = 8
+#: ...over this share of the blur's extent, which is measured in so many cells.
+RINGING, CELLS_PER_BLUR = 0.2, 8
 
 #: From a picture and its one kernel to the prior that restores it.
 PriorFor = Callable[[Observation, Blur], Prior]
@@ -34,14 +40,14 @@ def restore_parts(
     for piece, stage in zip(blur.pieces, report.split(len(blur.pieces)), strict=True):
         part, own = observation.cropped(piece.box), within(sharp, piece.box)
         if isinstance(piece, Cutout):
-            own.add_(_restore_cutout(part, piece, prior_for, stage).sub_(part.values))
+            own.add_(_cutout_change(part, piece, prior_for, stage))
         else:
             assert isinstance(piece, Patchwork)
             remove_patchwork(part, piece, strength, own, stage)
     return sharp
 
 
-def _restore_cutout(
+def _cutout_change(
     part: Observation, cutout: Cutout, prior_for: PriorFor, report: Reporter
 ) -> Tensor:
     """The layers solve the smeared outline, and the prior the subject's detail.
@@ -52,14 +58,28 @@ def _restore_cutout(
     smear = cutout.smear().to(values)
     inside = (smear >= smear.max() / 2).numpy(force=True) & cutout.area
     blur = Uniform.of(cutout.kernel, curve=tone.curve)
-    rough, all_blurred = _layered(
-        part, blur, cutout.outline().to(values), smear, report.part(0, 0.4)
-    )
+    cover = cutout.outline().to(values)
+    rough, all_blurred = _layered(part, blur, cover, smear, report.part(0, 0.4))
     stand_in = replace(part, values=tone.stored(all_blurred).clamp_(0, 1))
     blur = replace(blur, trust=Trust(region=bounds(inside) if inside.any() else None))
     fine = restore(stand_in, blur, prior_for(stand_in, blur), report.part(0.4, 1))
     sharp = tone.stored(rough.lerp_(tone.linear(fine), smear))
-    return values.lerp(sharp, (smear / FAINTEST).clamp_max(1) * cutout.allowed().to(values))
+    weights = (smear / FAINTEST).clamp_max(1) * cutout.allowed().to(values)
+    change = sharp.sub_(values).mul_(weights)
+    return change.mul_(_believed(change, cover, max(cutout.kernel.shape)))
+
+
+def _believed(change: Tensor, cover: Tensor, reach: int) -> Tensor:
+    """(H, W), from 0 to 1: how much to keep of a subject's `change`, whose blur has this `reach`.
+
+    Where the outline took in sharp ground, that rings far more than the subject itself changes.
+    """
+    cell = max(reach // CELLS_PER_BLUR, 1)
+    energy, inside = avg_pool2d(torch.stack([change.square().mean(0), cover]), cell, ceil_mode=True)
+    sure = (2 * spread(inside, reach / cell) - 1).clamp_(0, 1).square_()
+    usual = (energy * (core := inside * sure**2 + 1e-6 * inside)).sum() / (core.sum() + 1e-12)
+    kept = 1 / (1 + spread(energy, RINGING * reach / cell) / (OUTLIER * usual + 1e-12))
+    return interpolate((kept + sure * (1 - kept))[None, None], cover.shape, mode="bilinear")[0, 0]
 
 
 def _layered(
