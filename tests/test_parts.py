@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401  (fixtures are imported)
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -67,6 +68,20 @@ def test_its_outline_has_no_halo_and_the_ground_in_its_box_stays_sharp(moved):
     blurry, sharp, result = moved
     assert gain_in(abs(RADIUS - 80) < 8, result, blurry, sharp) > 1
     assert likeness_in(RADIUS > 94, result.image, blurry) > 50
+
+
+def test_sharp_ground_within_a_wrong_outline_does_not_ring(moved, monkeypatch):
+    blurry, _, result = moved
+    (piece,) = result.blur.pieces
+    wide = replace(piece, cover=np.uint8(255 * (RADIUS < 100)[piece.box]))
+
+    def ground_kept():
+        image = unblur.deblur(blurry, kernel=replace(result.blur, pieces=(wide,))).image
+        return likeness_in(RADIUS > 88, image, blurry)
+
+    held = ground_kept()
+    monkeypatch.setattr("unblur.restore.parts.OUTLIER", 1e9)
+    assert held > ground_kept() + 1
 
 
 def test_its_blur_and_its_file_repeat_the_result(moved, tmp_path):
