@@ -58,6 +58,11 @@ def test_a_missed_focus_gets_a_disc_for_each_depth_unasked(unfocused):
     assert gain_in(RIGHT, image, blurry) > 1
 
 
+def test_the_map_takes_the_place_of_a_kernel_that_does_not_explain_the_soft_parts(unfocused):
+    blur = second_look(unfocused[0], "deblurred", motion_kernel(61, 80))
+    assert "most often disc" in blur.trust.message
+
+
 def test_the_total_variation_holds_down_a_wrong_discs_ripples(monkeypatch):
     blurry = blurred(np.where(np.indices(FRAME)[0] < 128, 0.2, 0.8), defocus_kernel(11), 0)
     piece = Patchwork((0, 0), np.ones(FRAME, bool), ("disc:13",), np.uint8([[[255]]]))

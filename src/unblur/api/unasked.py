@@ -94,8 +94,12 @@ def _find_parts(scenes: Scenes, whole: Blur, options: Options, rival: Blur) -> P
     spared = apart and misfits(_guess_in(finder, rival, Area.of(ground)))
 
     if whole.trust.status == "deblurred" and not spared:
-        sharp = has_soft_ground(depth()) and _area_of(depth().focused, shape)
-        if not (sharp and misfits(_guess_in(finder, rival, sharp))):
+        # The frame's blur gives way to a lens's only where it fails on what that would explain.
+        unfocused = missed_focus(depth())
+        if not (unfocused or has_soft_ground(depth())):
+            return None
+        telling = _area_of(depth().soft if unfocused else depth().focused, shape)
+        if not misfits(_guess_in(finder, rival, telling)):
             return None
     frame = Area.of((0, 0, shape[1], shape[0]))
     # One subject's echo carries far, so a map takes several places, or one that fills the frame.
