@@ -34,8 +34,6 @@ ANNEALING = 8.0
 ANNEALED = 0.7
 #: Steps that settle the picture and its grain before the kernel moves.
 SETTLING = 1
-#: The restorer's steps that make the first picture.
-FIRST_STEPS = 6
 #: The curvature is an upper bound, so steps are this many times longer than it allows.
 STRIDE = 1.6
 #: The share of the last step that the next one starts with.
@@ -71,7 +69,10 @@ def polish(
     Kept to the entries where `within` is true, its values come out unbiased. Otherwise it can grow
     anywhere, which repairs a rough kernel but leaves a haze round it.
     """
-    picture, moved = Posterior(level, kernel, noise, 1 if within is None else 2), kernel
+    picture, moved = (
+        Posterior(level, kernel, noise, 1 if within is None else 2, min(steps, 7) + 3),
+        kernel,
+    )
     for step in range(-SETTLING, steps):
         slope, curvature = picture.quadratic(kernel, step / steps)
         if step < 0:
@@ -92,15 +93,16 @@ def polish(
 class Posterior:
     """The mean of the picture before its grain, and its gradients' variances, kept up by ADMM.
 
-    The grain has this many `terms` of `radial_basis`, besides its directions.
+    The grain has this many `terms` of `radial_basis`, besides its directions. The first picture
+    takes this many `steps` of the restorer.
     """
 
-    def __init__(self, level: Level, kernel: Tensor, noise: float, terms: int) -> None:
+    def __init__(self, level: Level, kernel: Tensor, noise: float, terms: int, steps: int) -> None:
         scene, self.level, self.noise = level.scene, level, MODEL_ERROR * noise
         self.basis = _grain_basis(level.grid, terms, kernel.device)
         data = Data.of(scene, kernel)
         energy = float(scene.sharp_energy(kernel))
-        (first,), _ = least_variation(data, self.noise**2, energy, FIRST_STEPS)
+        (first,), _ = least_variation(data, self.noise**2, energy, steps)
         self.sharp, self.field = level.convolution.transform(first), gradient(first)
         self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)
         self.floor = FLOOR * scene.energy

@@ -110,7 +110,7 @@ def polish_motion(scene: Scene, motion: Motion, report: Reporter) -> Motion:
 
     def posterior(cell: Scene, kernel: Tensor) -> Posterior:
         noise = math.hypot(cell.noise, MISFIT * cell.energy**0.5)
-        return Posterior(Level(cell, side), kernel, noise, 2)
+        return Posterior(Level(cell, side), kernel, noise, 2, POLISH_STEPS)
 
     pictures = [*in_parallel(device, posterior, mosaic.scenes, kernels)]
     level = pictures[0].level

@@ -50,6 +50,8 @@ DOUBTS = -0.085, -0.05
 PROMISING = 0.005
 #: What a polish may gain, so a blur that scores within this of the best is still in the running.
 MARGIN = 0.04
+#: A thorough search's kernel needs only this share of another kernel's score.
+NEAR = 0.75
 
 
 class Proposals:
@@ -111,12 +113,18 @@ class Proposals:
         detail = Detail(self.scene)
         rough = search(detail, self.limit, effort, report.part(0, 0.65))
         candidate = select_finalists(detail, rough, effort, report.part(0.65, 1))
-        scouts, kernel = self.searched * effort.rivals, self.add(candidate)
-        # It saw finer detail than any score does, so it replaces a scout that did little better.
-        for scout in scouts:
-            if kernel.score < min(scout.score + MARGIN, 0):
-                self.candidates.remove(scout)
-        return kernel
+        return self.add(candidate)
+
+    def prefer(self, kernel: Candidate) -> None:
+        """A thorough search saw finer detail than any score does, so near rivals give way to it."""
+        self.candidates = [
+            each
+            for each in self.candidates
+            if each is kernel
+            or each.blur.varies
+            or not each.free
+            or kernel.score > min(NEAR * each.score, 0)
+        ]
 
     @torch.inference_mode()
     def refine(self, start: Candidate, effort: SearchEffort, report: Reporter) -> Candidate:
@@ -205,7 +213,7 @@ def propose(
 
 
 def _may_be_a_photo(found: Proposals) -> bool:
-    """Whether a blur may have been missed for want of a curve. Only a picture to look at is coarse."""
+    """Whether a blur may have been missed for want of a curve. Instruments keep more levels."""
     coarse = found.scenes.observations[0].compression.step > 0
     return coarse and found.best_score > -MARGIN / 2 and not looks_sharp(found.candidates)
 
@@ -219,6 +227,7 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
     disc = found.add_disc()
     if steady := steady and not (disc is found.best and disc.score < CONVINCING):
         kernel = found.add_kernel(effort, report.part(0, 0.5))
+        found.prefer(kernel)
         if kernel.score < CONVINCING and (kernel.error < LOOSE or not found.may_vary):
             return
     report = report.part(0.5 * steady, 1, "Following the camera's motion")
@@ -237,7 +246,9 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
         start = best if best.score < CONVINCING else path
         found.add_motion(start.blur if start.score < PROMISING else None, report.part(0.5, 0.7))
     enough = CONVINCING if found.best.roll > PLAIN_ROLL else CLEAR
-    if not steady and found.best_score > enough and dot_share(found.candidates) < 1:
+    if steady:
+        found.prefer(kernel)
+    elif found.best_score > enough and dot_share(found.candidates) < 1:
         found.add_kernel(effort, report.part(0.7, 1))
 
 

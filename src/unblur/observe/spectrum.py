@@ -108,7 +108,7 @@ class Fit:
     Attributes
     ----------
     cost
-        The mean of ``P / V + log V``, with a heavier `TAIL`. Only differences on one picture mean anything.
+        The mean of ``P / V + log V``, with a heavier `TAIL`. Only its differences mean anything.
     error
         ``e``: the kernel's error, as a root mean square over its spectrum.
     misfit

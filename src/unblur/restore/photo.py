@@ -50,7 +50,7 @@ class Steps:
     most_patches: int
 
 
-LIGHT, FULL = Steps(9, 0.1, 0.34, 3), Steps(36, 0.05, 0.55, 12)
+LIGHT, FULL = Steps(9, 5, 0.34, 3), Steps(42, 1.8, 0.55, 14)
 
 
 @dataclass(frozen=True)

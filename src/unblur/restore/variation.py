@@ -29,8 +29,8 @@ def least_variation(
     The prior is ``sum of contrast * |grad sharp|`` (Rudin, Osher and Fatemi, 1992). With the
     `tone`'s contrast in it, a lamp far above white is cheap, and a ring in the shadows is dear.
 
-    It ends before its last step once one moves the frame by less than `settled` times the typical
-    gradient, and says how many it took.
+    It ends before its last step once one moves the frame by less than `settled` times the noise,
+    and says how many it took.
     """
     usual, coupling = SHRINKAGE * energy**0.5, WEIGHT / SHRINKAGE * variance / energy
     stiffness, threshold = coupling * data.laplacian, usual * tone.contrast(data.blurry.mean(0))
@@ -44,7 +44,7 @@ def least_variation(
         edges = gradient(sharp)
         if step % ROUND == 0:
             moved = data.convolution.crop(sharp - previous).square_().mean()
-            if settled and step > ROUND and moved < settled**2 * energy:
+            if settled and step > ROUND and moved < settled**2 * variance / len(sharp):
                 break
             data.follow(edges)
             threshold = usual * tone.contrast(smoothed(sharp.mean(0), 2 / 3))
