@@ -32,7 +32,7 @@ from unblur.errors import InputError
 from unblur.estimate.depth import Depth, find_depth
 from unblur.estimate.echoes import Echoes
 from unblur.estimate.flow import find_flow
-from unblur.estimate.proposals import LONGEST_BLUR, propose
+from unblur.estimate.plan import LONGEST_BLUR, propose
 from unblur.estimate.search import SearchEffort
 from unblur.estimate.subjects import (
     Guess,

@@ -10,7 +10,7 @@ from unblur.api.options import Options
 from unblur.blur.model import Blur, Trust
 from unblur.blur.tone import LINEAR, Tone
 from unblur.blur.uniform import Uniform
-from unblur.estimate.proposals import longest_blur
+from unblur.estimate.plan import longest_blur
 from unblur.estimate.search import SCOUT, search
 from unblur.estimate.tone import fixed_curve
 from unblur.observe.observation import Observation

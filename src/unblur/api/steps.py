@@ -21,7 +21,7 @@ from unblur.choose.coverage import MISFIT
 from unblur.choose.verdict import choose, outcome
 from unblur.devices import resolve_device
 from unblur.errors import InputError
-from unblur.estimate.proposals import propose
+from unblur.estimate.plan import propose
 from unblur.estimate.tone import fit_curve, fixed_curve
 from unblur.observe.observation import Observation
 from unblur.observe.scenes import Scenes

@@ -60,6 +60,9 @@ class PathSearch:
         minus the variance of the log spectra that it explains.
     """
 
+    paths: Tensor
+    costs: Tensor
+
     def __init__(
         self, scene: Scene, zoom: float, limit: int, before: "PathSearch | None" = None
     ) -> None:
