@@ -15,7 +15,7 @@ from unblur.estimate.candidate import Candidate
 from unblur.estimate.evidence import Evidence, score
 from unblur.estimate.shapes import find_disc
 from unblur.observe.scenes import Scenes
-from unblur.observe.sharpness import is_crisp
+from unblur.observe.sharpness import Sharpness
 
 SHARP = leaves((200, 300))
 BLURRY = blurred(SHARP, hook())
@@ -63,9 +63,9 @@ def test_neither_grain_nor_a_blur_along_one_axis_passes_for_sharpness():
     random = np.random.default_rng(0)
     grain = ndimage.gaussian_filter(random.normal(0, 0.06, SHARP.shape), 0.7)
     fine = ndimage.zoom(leaves((400, 400)), 0.25, order=0)
-    assert is_crisp(scene_of(fine))
-    assert not is_crisp(scene_of(ndimage.gaussian_filter(SHARP, 5) + grain))
-    assert not is_crisp(scene_of(ndimage.uniform_filter1d(fine, 5)))
+    assert Sharpness.of(scene_of(fine)).crisp
+    assert not Sharpness.of(scene_of(ndimage.gaussian_filter(SHARP, 5) + grain)).in_places
+    assert not Sharpness.of(scene_of(ndimage.uniform_filter1d(fine, 5))).crisp
 
 
 def test_a_disc_on_print_is_not_read_as_the_lines_of_print():

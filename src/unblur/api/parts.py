@@ -16,6 +16,7 @@ from unblur.blur.model import Blur
 from unblur.blur.parts import DOT, Parts
 from unblur.blur.pieces import LEAST_SHARE, Cutout, Mask, Patchwork, Piece, to_bytes
 from unblur.blur.tone import DISPLAY, LINEAR, ToneCurve
+from unblur.blur.uniform import Uniform
 from unblur.choose.parts import (
     FAINT_ECHO,
     LEAST_SOFT,
@@ -95,7 +96,7 @@ class PartFinder:
         if guess and guess.shape:
             guess = refine_shape(core.linear(self.likely_curve), guess)
             cutout = replace(cutout, weights=guess.kernel.numpy(force=True), shape=guess.shape)
-        self.curve = self.curve or fit_curve(core, cutout.kernel)
+        self.curve = self.curve or fit_curve(core, Uniform.of(cutout.kernel))
         self._add(cutout)
 
     def add_patchwork(self, area: Area, shapes: Sequence[str], shares: Tensor) -> None:

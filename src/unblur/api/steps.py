@@ -17,6 +17,7 @@ from unblur.api.restoring import Restorer
 from unblur.api.unasked import reconsider
 from unblur.blur.channels import ByChannel
 from unblur.blur.model import Blur
+from unblur.blur.uniform import Uniform
 from unblur.choose.coverage import MISFIT
 from unblur.choose.verdict import choose, outcome
 from unblur.devices import resolve_device
@@ -112,7 +113,7 @@ def _estimate_and_choose(
         blur, sharp = fit_published(observations, scenes, method.fit, options, report)
         return Choice(blur, sharp=sharp)
     if blur is not None:
-        blur = replace(blur, curve=curve or fit_curve(scenes, blur.kernel))
+        blur = replace(blur, curve=curve or fit_curve(scenes, Uniform.of(blur.kernel)))
     elif options.marks and options.region is None:
         return Choice(find_asked(first, options, method.search, report))
     else:

@@ -12,7 +12,6 @@ from unblur.blur.uniform import Uniform
 from unblur.estimate.candidate import Candidate, dot_share, looks_sharp
 from unblur.estimate.tidying import extent, prune
 from unblur.observe.scenes import Scenes, lack_of_evidence, region_of
-from unblur.observe.sharpness import is_crisp
 from unblur.result import Hypothesis, Status
 
 #: The score that no blur is given. A candidate must do better.
@@ -43,7 +42,7 @@ def choose(scenes: Scenes, candidates: Sequence[Candidate]) -> tuple[Blur, tuple
     if best.score < NO_BLUR - SHARP_EDGES * dot_share(ranked) ** 4:
         trust = _removed(best.blur) if best.spread > LEAST_SPREAD else SHARP
     else:
-        sharp = looks_sharp(ranked) or is_crisp(scenes.stored)
+        sharp = looks_sharp(ranked) or scenes.sharpness.crisp
         trust = SHARP if sharp else _uncertain(*NO_BLUR_FITS)
     removed = trust.status == "deblurred"
     blur = best.blur if removed else Uniform.of([[1]], curve=best.blur.curve)

@@ -7,11 +7,11 @@ from unblur.blur.uniform import Uniform
 from unblur.estimate.candidate import Candidate, dot_share, looks_sharp
 from unblur.estimate.fringes import EXTENT
 from unblur.estimate.proposals import MARGIN, PROMISING, Proposals
-from unblur.estimate.search import SCOUT, SearchEffort
+from unblur.estimate.search import SCOUT, SINGLE, SearchEffort
 from unblur.estimate.tone import expected_curve
 from unblur.observe.mosaic import SPECTRAL_SIDE
 from unblur.observe.scenes import Scenes, lack_of_evidence
-from unblur.observe.sharpness import is_crisp, is_hard_edged
+from unblur.observe.sharpness import is_hard_edged
 from unblur.progress import Reporter
 
 #: Without a kernel size, blurs up to this many pixels are looked for, or a third of the picture.
@@ -46,7 +46,7 @@ def propose(
     if lack_of_evidence(stored) or is_hard_edged(stored):
         return []
     expected = curve or expected_curve(first)
-    if is_crisp(stored):
+    if scenes.sharpness.crisp:
         return [Candidate(Uniform.of([[1]], curve=expected or LINEAR), free=False)]
     found = Proposals(scenes, expected or LINEAR, limit or longest_blur(scenes))
     if not effort.rivals:
@@ -76,8 +76,9 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
     disc = found.add_disc()
     best, kernel = found.best, None
     # What no camera has processed was less likely held in a hand.
-    steady = best.score < CLEAR or (found.curve == LINEAR and not looks_sharp(found.candidates))
-    if steady and not (best.score < CONVINCING and (best is disc or best.roll > PLAIN_ROLL)):
+    steady = best.score < CLEAR or (found.curve == LINEAR and not _is_sharp(found))
+    rolled = best.roll > PLAIN_ROLL or (best.blur.varies and found.curve != LINEAR)
+    if steady and not (best.score < CONVINCING and (best is disc or rolled)):
         kernel = found.add_kernel(effort, report.part(0, 0.5))
         found.prefer(kernel)
         if kernel.score < CONVINCING and (kernel.error < LOOSE or not found.may_vary):
@@ -85,7 +86,7 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
         report = report.part(0.5, 1)
     camera = report.part(0, 0.7, "Following the camera's motion")
     _add_paths(found, camera.part(0, 0.4))
-    if looks_sharp(found.candidates):
+    if _is_sharp(found):
         return
     best, path = found.best, found.best_path
     if best.score < CONVINCING and not best.blur.varies and not kernel:
@@ -99,10 +100,16 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
         start = best if best.score < CONVINCING else path
         found.add_motion(start.blur if start.score < PROMISING else None, camera.part(0.7, 1))
     enough = CONVINCING if found.best.roll > PLAIN_ROLL else CLEAR
+    dot = dot_share(found.candidates) == 1
     if kernel:
         found.prefer(kernel)
-    elif found.best_score > enough and dot_share(found.candidates) < 1:
+    elif found.best_score > enough and not (dot and found.scenes.sharpness.in_places):
         found.add_kernel(effort, report.part(0.7, 1))
+
+
+def _is_sharp(found: Proposals) -> bool:
+    """A search for a long blur can end on a dot too, but then no place is sharp."""
+    return found.scenes.sharpness.in_places and looks_sharp(found.candidates)
 
 
 def _zooms(found: Proposals) -> list[float]:
@@ -120,10 +127,10 @@ def _add_paths(found: Proposals, report: Reporter) -> None:
     for at, zoom in enumerate(zooms):
         if at == len(found.paths):
             found.add_path(zoom, next(stages))
-        if found.best_score > PROMISING and not found.searched:
-            found.add_kernel(SCOUT)
+        if found.best_score > PROMISING and found.scenes.sharpness.in_places and not found.searched:
+            found.add_kernel(SINGLE)
         best, path = found.best, found.best_path
-        if looks_sharp(found.candidates) or (not best.free and best.score < CONVINCING):
+        if _is_sharp(found) or (not best.free and best.score < CONVINCING):
             return
         assert path
         too_long_for_finer = path.score < CLEAR and path.across > 0.8 * EXTENT

@@ -99,7 +99,7 @@ class Proposals:
     def refit_curve(self) -> bool:
         """Go on under the best candidate's curve. Whether that is of the other kind than before."""
         best, before = self.best, self.curve
-        if best.error < EXACT or (curve := fit_curve(self.scenes, best.blur.kernel)) == before:
+        if best.error < EXACT or (curve := fit_curve(self.scenes, best.blur)) == before:
             return False
         rival = self.under(curve, [best])
         if rival.best_score > best.score + MARGIN / 2:  # the edges speak against it

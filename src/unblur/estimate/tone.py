@@ -5,10 +5,12 @@ harmonics fill them (Tai and others, 2013, on why the curve matters). So of a fe
 taken under which the kernel explains the spectrum best.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
 
-from unblur.blur.kernels import trimmed
+from unblur.blur.convolution import Box
+from unblur.blur.kernels import on_canvas, trimmed
+from unblur.blur.model import Blur
 from unblur.blur.tone import CAMERA, DISPLAY, LINEAR, Tone, ToneCurve
 from unblur.observe.mosaic import Mosaic
 from unblur.observe.observation import Observation
@@ -56,22 +58,30 @@ def expected_curve(observation: Observation) -> ToneCurve | None:
     return CAMERA if usual and (recording.camera or observation.compression.lossy) else declared
 
 
-def fit_curve(scenes: Scenes, kernel: NDArray[np.float32]) -> ToneCurve:
-    """The curve under which this kernel explains the scene. An editor may have blurred it later."""
+def fit_curve(scenes: Scenes, blur: Blur) -> ToneCurve:
+    """The curve under which this blur explains the scene. An editor may have blurred it later."""
     first = scenes.observations[0]
     expected = expected_curve(first) or LINEAR
     if not could_be_encoded(first.tone) or lack_of_evidence(scenes.stored):
         return expected
-    compact = trimmed(scenes.stored.luma.new_tensor(kernel))
-    side = max(compact.shape)
-    part = scenes.cropped(scenes.detail.window(side, MOST_PIXELS))
+    like = scenes.stored.luma
+    side = max(trimmed(torch.from_numpy(blur.kernel)).shape)
+    canvas = (side + 2 * (side // 4) * blur.varies,) * 2  # with room for the corners' kernels
+    window = scenes.detail.window(side, MOST_PIXELS)
+    part = scenes.cropped(window)
+
+    def kernel_in(box: Box) -> Tensor:
+        spans = zip(window, box, strict=True)
+        placed = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in spans)
+        return on_canvas(like.new_tensor(blur.kernel_in(placed)), canvas)
 
     def lead(curve: ToneCurve) -> float:
         mosaic = Mosaic.of_large_cells(
             part.linear(curve), 1, side, max(CELL, BLURS_PER_CELL * side)
         )
-        spectrum = Spectrum(mosaic.scenes, compact.shape)
-        return float((spectrum.unblurred.cost - spectrum.fit(compact[None]).cost) @ mosaic.shares)
+        spectrum = Spectrum(mosaic.scenes, canvas)
+        kernels = torch.stack([*map(kernel_in, mosaic.boxes[: None if blur.varies else 1])])
+        return float((spectrum.unblurred.cost - spectrum.fit(kernels).cost) @ mosaic.shares)
 
     encoded = named_curve(first.recording) or DISPLAY
     leads = {curve: lead(curve) for curve in (LINEAR, encoded)}

@@ -11,6 +11,7 @@ from unblur.blur.tone import LINEAR, Tone, ToneCurve
 from unblur.observe.observation import Observation
 from unblur.observe.region import Detail
 from unblur.observe.scene import Scene, side_by_side
+from unblur.observe.sharpness import Sharpness
 from unblur.result import Region
 
 #: Pictures that share a blur are searched side by side: the pixels taken from them all, the least
@@ -66,6 +67,10 @@ class Scenes:
     def detail(self) -> Detail:
         """Where `stored` has its edges."""
         return Detail(self.stored)
+
+    @cached_property
+    def sharpness(self) -> Sharpness:
+        return Sharpness.of(self.stored)
 
     def cropped(self, box: Box) -> "Scenes":
         """Of a part, so that a large frame need not be converted whole. A sheet stays as it is."""

@@ -1,7 +1,10 @@
 """Whether a scene has a sharp picture's fine detail, whatever kernel may fit its spectrum."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
 
 from unblur.blur.convolution import middle
 from unblur.observe.scene import Scene
@@ -9,17 +12,33 @@ from unblur.observe.scene import Scene
 #: Halving a sharp photo raises its gradients' energy by less than this, in every direction. So does
 #: halving it again, which is asked too, since a wide blur leaves little but grain at full size.
 FIRST_GROWTH, SECOND_GROWTH = 1.65, 1.5
+#: A portrait is sharp only in places: this share of the cells of this side have up to this many
+#: times that growth. Cells with lights, or with under this share of the mean energy, do not count.
+SOME, CELL, NEARLY, FLAT = 0.1, 48, 1.55, 0.2
 #: In a drawing, this share of the energy along both axes is in steps over half of the whole range.
 HARD_EDGES = 0.75
 #: The most pixels a side that are looked at, in the middle.
 WINDOW = 2000
 
 
-def is_crisp(scene: Scene) -> bool:
-    """Whether its finest detail is as strong as its coarser."""
-    part = scene.cropped(middle(scene.shape, WINDOW))
-    whole, half, quarter = (_energies(part.zoomed(zoom)) for zoom in (1, 0.5, 0.25))
-    return bool(((half < FIRST_GROWTH * whole) & (quarter < SECOND_GROWTH * half)).all())
+@dataclass(frozen=True)
+class Sharpness:
+    """Whether the finest detail is as strong as the coarser: all over, or nearly so in places."""
+
+    crisp: bool
+    in_places: bool
+
+    @staticmethod
+    def of(scene: Scene) -> "Sharpness":
+        part = scene.cropped(middle(scene.shape, WINDOW))
+        half = part.zoomed(0.5)
+        grid = [max(side // CELL, 1) for side in part.shape]
+        energies = torch.stack([_energies(each, grid) for each in (part, half, half.zoomed(0.5))])
+        unlit = adaptive_avg_pool2d(part.clipped[None], grid).flatten() == 0
+        detail = energies[1].mean(0)
+        cells = _growth(energies)[unlit & (detail > FLAT * detail.mean())]
+        crisp = bool(_growth(energies.mean(-1)) < 1)
+        return Sharpness(crisp, crisp or bool((cells < NEARLY).sum() > SOME * len(cells)))
 
 
 def is_hard_edged(scene: Scene) -> bool:
@@ -29,9 +48,16 @@ def is_hard_edged(scene: Scene) -> bool:
     return all(each[each > least].sum() >= HARD_EDGES * each.sum() for each in squares)
 
 
-def _energies(scene: Scene) -> Tensor:
-    """Of the steps across, down and along both diagonals, without the noise."""
+def _energies(scene: Scene, grid: list[int]) -> Tensor:
+    """(4, cells): of the steps across, down and along both diagonals, without the noise."""
     luma = scene.luma
     corner, right, below = luma[:-1, :-1], luma[:-1, 1:], luma[1:, :-1]
     pairs = (right, corner), (below, corner), (luma[1:, 1:], corner), (below, right)
-    return torch.stack([(a - b).square_().mean() for a, b in pairs]) - 2 * scene.noise**2
+    cells = [adaptive_avg_pool2d((a - b).square_()[None], grid).flatten() for a, b in pairs]
+    return torch.stack(cells) - 2 * scene.noise**2
+
+
+def _growth(energies: Tensor) -> Tensor:
+    """From (3 sizes, 4 directions, ...): the most that a halving adds, over what it may."""
+    whole, half, quarter = energies.clamp_min(1e-30)
+    return (half / whole / FIRST_GROWTH).maximum(quarter / half / SECOND_GROWTH).amax(0)
