@@ -1,6 +1,7 @@
 """Whether a scene has a sharp picture's fine detail, whatever kernel may fit its spectrum."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -12,9 +13,10 @@ from unblur.observe.scene import Scene
 #: Halving a sharp photo raises its gradients' energy by less than this, in every direction. So does
 #: halving it again, which is asked too, since a wide blur leaves little but grain at full size.
 FIRST_GROWTH, SECOND_GROWTH = 1.65, 1.5
-#: A portrait is sharp only in places: this share of the cells of this side have up to this many
-#: times that growth. Cells with lights, or with under this share of the mean energy, do not count.
-SOME, CELL, NEARLY, FLAT = 0.1, 48, 1.55, 0.2
+#: A portrait is sharp only in places, and a lens's softness goes only at half size. There, this
+#: share of the cells of this side have up to this many times that growth. Cells with lights, or
+#: with under this share of the mean energy, do not count.
+SOME, CELL, NEARLY, FLAT = 0.1, 64, 1.5, 0.2
 #: In a drawing, this share of the energy along both axes is in steps over half of the whole range.
 HARD_EDGES = 0.75
 #: The most pixels a side that are looked at, in the middle.
@@ -23,7 +25,7 @@ WINDOW = 2000
 
 @dataclass(frozen=True)
 class Sharpness:
-    """Whether the finest detail is as strong as the coarser: all over, or nearly so in places."""
+    """Whether the finest detail is as strong as the coarser: all over, or nearly in places."""
 
     crisp: bool
     in_places: bool
@@ -31,13 +33,14 @@ class Sharpness:
     @staticmethod
     def of(scene: Scene) -> "Sharpness":
         part = scene.cropped(middle(scene.shape, WINDOW))
-        half = part.zoomed(0.5)
-        grid = [max(side // CELL, 1) for side in part.shape]
-        energies = torch.stack([_energies(each, grid) for each in (part, half, half.zoomed(0.5))])
+        sizes = [*accumulate([0.5] * 3, Scene.zoomed, initial=part)]
+        grid = max(part.shape[0] // CELL, 1), max(part.shape[1] // CELL, 1)
+        whole = _energies(part, (1, 1))[:, 0]
+        coarser = torch.stack([_energies(each, grid) for each in sizes[1:]])
         unlit = adaptive_avg_pool2d(part.clipped[None], grid).flatten() == 0
-        detail = energies[1].mean(0)
-        cells = _growth(energies)[unlit & (detail > FLAT * detail.mean())]
-        crisp = bool(_growth(energies.mean(-1)) < 1)
+        detail = coarser[1].mean(0)
+        cells = _growth(coarser)[unlit & (detail > FLAT * detail.mean())]
+        crisp = bool(_growth(torch.stack([whole, *coarser[:2].mean(-1)])) < 1)
         return Sharpness(crisp, crisp or bool((cells < NEARLY).sum() > SOME * len(cells)))
 
 
@@ -48,7 +51,7 @@ def is_hard_edged(scene: Scene) -> bool:
     return all(each[each > least].sum() >= HARD_EDGES * each.sum() for each in squares)
 
 
-def _energies(scene: Scene, grid: list[int]) -> Tensor:
+def _energies(scene: Scene, grid: tuple[int, int]) -> Tensor:
     """(4, cells): of the steps across, down and along both diagonals, without the noise."""
     luma = scene.luma
     corner, right, below = luma[:-1, :-1], luma[:-1, 1:], luma[1:, :-1]
