@@ -7,7 +7,8 @@ import pytest
 import torch
 from accelerator import GPU, simulated_gpu
 from parts_support import second_look
-from scenes import blurred, decibels, leaves, likeness, observation_of, scene_of
+from scenes import blurred, decibels, hook, leaves, likeness, observation_of, scene_of
+from scipy import ndimage
 
 import unblur
 from unblur.blur.drift import Drift, drifted
@@ -58,9 +59,21 @@ def test_a_missed_focus_gets_a_disc_for_each_depth_unasked(unfocused):
     assert gain_in(RIGHT, image, blurry) > 1
 
 
-def test_the_map_takes_the_place_of_a_kernel_that_does_not_explain_the_soft_parts(unfocused):
+def test_the_map_takes_the_place_of_a_doubtful_kernel(unfocused):
     blur = second_look(unfocused[0], "deblurred", motion_kernel(61, 80))
     assert "most often disc" in blur.trust.message
+
+
+def test_a_shake_keeps_its_kernel_in_a_scene_with_depth():
+    shake = ndimage.zoom(hook(), 2.1, order=1)
+    shake /= shake.sum()
+    blurry = blurred(halves(np.ones((1, 1)), defocus_kernel(17)), shake, 0.001)
+    assert not second_look(blurry, "deblurred", shake).parts
+
+
+def test_one_disc_all_over_keeps_its_verdict():
+    disc = defocus_kernel(13)
+    assert second_look(blurred(SHARP, disc), "deblurred", disc).trust.message == "As it was."
 
 
 def test_the_total_variation_holds_down_a_wrong_discs_ripples(monkeypatch):

@@ -14,10 +14,11 @@ from unblur.api.options import Options
 from unblur.api.parts import PartFinder
 from unblur.blur.convolution import Shape, middle
 from unblur.blur.kernels import trimmed
-from unblur.blur.model import Blur
+from unblur.blur.model import Blur, Trust
 from unblur.blur.parts import Parts
 from unblur.blur.tone import LINEAR
 from unblur.choose.parts import (
+    DOUBTFUL,
     FAINT_ECHO,
     SOFT_GROUND,
     SURE_ECHO,
@@ -29,6 +30,7 @@ from unblur.choose.parts import (
     is_pattern,
     is_round,
     is_sharp_ground,
+    is_uneven,
     judge_drift,
     judge_soft_ground,
     looks_moved,
@@ -65,9 +67,12 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options, best: Candidate) ->
     if not scenes.whole or min(scene.shape) < 2 * WINDOW or lack_of_evidence(scene):
         return blur
     if blur.trust.status != "deblurred":
-        return _find_parts(scenes, blur, options, best.blur) or blur
+        return _find_parts(scenes, blur.trust, options, best.blur) or blur
+    if best.score > DOUBTFUL and _has_depth(scenes, blur):
+        doubt = replace(blur.trust, status="uncertain")
+        return _find_parts(scenes, doubt, options, blur) or blur
     cells = check_cells(scenes.linear(blur.curve or LINEAR), blur)
-    if not holds_all_over(cells) and (parts := _find_parts(scenes, blur, options, blur)):
+    if not holds_all_over(cells) and (parts := _find_parts(scenes, blur.trust, options, blur)):
         return parts
     if not (may_drift(cells) and TABLE[options.method_name].search.rivals):
         return blur
@@ -77,7 +82,13 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options, best: Candidate) ->
     return blur
 
 
-def _find_parts(scenes: Scenes, whole: Blur, options: Options, rival: Blur) -> Parts | None:
+def _has_depth(scenes: Scenes, blur: Blur) -> bool:
+    """Whether the frame is out of focus by differing amounts, which no one kernel can undo."""
+    depth = find_depth(scenes.linear(blur.curve or LINEAR), scenes.observations[0].values)
+    return missed_focus(depth) and is_uneven(depth)
+
+
+def _find_parts(scenes: Scenes, whole: Trust, options: Options, rival: Blur) -> Parts | None:
     """Subjects, a map of lines or a map of discs, if they explain more than the `rival` does."""
     finder, shape = PartFinder(scenes.observations[0], options), scenes.stored.shape
     scene = scenes.linear(finder.likely_curve)
@@ -93,13 +104,9 @@ def _find_parts(scenes: Scenes, whole: Blur, options: Options, rival: Blur) -> P
     apart = 1 - LARGEST_SUBJECT < ground.mean() < 1
     spared = apart and misfits(_guess_in(finder, rival, Area.of(ground)))
 
-    if whole.trust.status == "deblurred" and not spared:
-        # The frame's blur gives way to a lens's only where it fails on what that would explain.
-        unfocused = missed_focus(depth())
-        if not (unfocused or has_soft_ground(depth())):
-            return None
-        telling = _area_of(depth().soft if unfocused else depth().focused, shape)
-        if not misfits(_guess_in(finder, rival, telling)):
+    if whole.status == "deblurred" and not spared:
+        sharp = has_soft_ground(depth()) and _area_of(depth().focused, shape)
+        if not (sharp and misfits(_guess_in(finder, rival, sharp))):
             return None
     frame = Area.of((0, 0, shape[1], shape[0]))
     # One subject's echo carries far, so a map takes several places, or one that fills the frame.
@@ -122,10 +129,10 @@ def _find_parts(scenes: Scenes, whole: Blur, options: Options, rival: Blur) -> P
     if missed_focus(depth()):
         finder.add_depth(frame, depth())
         return finder.blur(asked=False)
-    if has_soft_ground(depth()) and (is_defocus(depth()) or whole.trust.status == "sharp"):
+    if has_soft_ground(depth()) and (is_defocus(depth()) or whole.status == "sharp"):
         soft = Area.of(_area_of(depth().soft, shape).region)
         finder.leave(soft, SOFT_GROUND)
-        return replace(finder.blur(asked=False), trust=judge_soft_ground(whole.trust, soft.region))
+        return replace(finder.blur(asked=False), trust=judge_soft_ground(whole, soft.region))
     return None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 from torch import Tensor
 
 from unblur.blur.model import Trust
@@ -31,6 +32,11 @@ LEAST_FLOW = 0.5
 LEAST_SOFT = 0.2
 #: One disc stands for a part whose map of discs varies by up to this share of their size.
 MOST_VARIATION = 0.17
+#: Under one disc, the map of a whole frame varies by less than this.
+EVEN_VARIATION = 0.25
+#: A kernel can be bent to the spectrum of a scene with depth, but then scores over this. A shaken
+#: portrait has as uneven a map, and its kernel scores under it.
+DOUBTFUL = -0.035
 #: A picture has a sharp subject with this share of its detail in focus, or this share crisp.
 LEAST_FOCUSED, ANY_CRISP = 0.05, 0.015
 #: Without one, the focus was missed if this share is clearly soft.
@@ -82,9 +88,9 @@ def surely_moved(place: Place, guess: Guess) -> bool:
     return place.echo > SURE_ECHO and is_convincing(guess)
 
 
-def stands_out(own: Guess, frames: Guess) -> bool:
-    """Whether a subject's own line explains it clearly better than the whole frame's kernel."""
-    return own.lead > frames.lead + LEAST_LEAD
+def stands_out(guess: Guess, rival: Guess) -> bool:
+    """Whether it explains their part clearly better than its rival does."""
+    return guess.lead > rival.lead + LEAST_LEAD
 
 
 def holds_all_over(cells: Cells) -> bool:
@@ -116,6 +122,11 @@ def has_soft_ground(depth: Depth) -> bool:
 def missed_focus(depth: Depth) -> bool:
     """Whether next to nothing is in focus, and much is soft in every direction."""
     return not _has_focus(depth) and depth.share_of(depth.soft) > MOSTLY_SOFT and is_defocus(depth)
+
+
+def is_uneven(depth: Depth) -> bool:
+    """Whether its discs differ more than they seem to under one blur."""
+    return depth.variation(np.ones(depth.detail.shape, bool)) > EVEN_VARIATION
 
 
 def is_defocus(depth: Depth) -> bool:
