@@ -77,9 +77,9 @@ def test_a_drawing_is_not_searched():
 
 def test_the_projections_adjoint_is_its_transpose():
     generator = torch.Generator().manual_seed(0)
-    weights, kernels = (torch.rand(n, 7, 7, generator=generator) for n in (5, 6))
+    weights, kernels = (torch.rand(n, 7, 7, generator=generator) for n in (5, 4))
     rows, columns = [slice(0, 9), slice(9, 20)], [slice(0, 9), slice(5, 15), slice(20, 30)]
-    project = Projection(weights, rows, columns, (20, 30))
+    project = Projection(weights, rows, columns, (20, 30), kept=[0, 2, 3, 5])
     forward, back = project(weights) * kernels, project.adjoint(kernels) * weights
     assert float(forward.sum()) == pytest.approx(float(back.sum()))
 
@@ -123,8 +123,9 @@ def shaken_texture():
 def test_the_path_of_a_shake_is_found_in_a_texture_the_right_way_round_and_with_its_roll():
     picture, trail = shaken_texture()
     found = Proposals(Scenes([observation_of(picture)]), LINEAR, 60)
-    score, path = found.add_path(1, SILENT)
-    assert score < NO_BLUR
+    first, *_ = [found.add_path(zoom, SILENT) for zoom in (0.62, 1, None)]
+    path = found.best_path.blur
+    assert found.best_path.score < min(NO_BLUR, 2 * first.score)
     for place in (180, 220), (60, 70):
         assert likeness(path.kernel_at(place), trail(*place)) > 0.8
     assert likeness(path.kernel, trail(60, 70)) < likeness(path.kernel_at((60, 70)), trail(60, 70))

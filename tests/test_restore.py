@@ -115,7 +115,7 @@ def test_the_first_stage_reaches_an_independent_solvers_minimum():
     seen[5:7, 3:6] = 0
     variance, energy = 1e-4, 0.01
     data = Data(*(torch.tensor(each) for each in (blurry[None], kernel, seen, 0 * seen)))
-    ours = least_variation(data, variance, energy, 1500)[0].numpy()
+    ours = least_variation(data, variance, energy, 1500)[0][0].numpy()
     weight = variation.WEIGHT * variance / energy**0.5
 
     def cost(flat):

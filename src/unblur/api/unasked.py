@@ -44,7 +44,7 @@ from unblur.estimate.candidate import Candidate
 from unblur.estimate.depth import find_depth
 from unblur.estimate.drift import check_cells
 from unblur.estimate.echoes import WINDOW, Echoes
-from unblur.estimate.evidence import Evidence, score
+from unblur.estimate.evidence import BEYOND_DOUBT, Evidence, score
 from unblur.estimate.flow import find_flow
 from unblur.estimate.subjects import Guess, Place, best_guess, line_or_disc, loud_places, repetition
 from unblur.observe.areas import Area, stretched
@@ -68,6 +68,8 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options, best: Candidate) ->
         return blur
     if blur.trust.status != "deblurred":
         return _find_parts(scenes, blur.trust, options, best.blur) or blur
+    if best.score < BEYOND_DOUBT:  # only a blur that holds all over the frame scores so well
+        return blur
     if best.score > DOUBTFUL and _has_depth(scenes, blur):
         doubt = replace(blur.trust, status="uncertain")
         return _find_parts(scenes, doubt, options, blur) or blur

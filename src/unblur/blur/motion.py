@@ -43,9 +43,9 @@ class Projection:
         rows: Sequence[slice],
         columns: Sequence[slice],
         frame: Shape,
-        kept: Sequence[int] = (0,),
+        kept: Sequence[int] | None = None,
     ) -> None:
-        self.kept = torch.tensor(kept, device=like.device)
+        self.kept = torch.tensor(kept or range(len(rows) * len(columns)), device=like.device)
         turns, self.side = len(like), like.shape[-1]
         self.rows, self.columns = len(rows), len(columns)
         lags = offsets(self.side, like)[:, None] - offsets(self.side, like)

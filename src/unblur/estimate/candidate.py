@@ -13,7 +13,7 @@ from unblur.estimate.tidying import extent
 
 #: A search that ends with this share of the light in one pixel has met sharp edges.
 DOT = 0.2
-#: A sharp picture's own texture gives some kernel up to this lead.
+#: A sharp picture's own texture gives some kernel up to this lead and roll.
 TRACE = 0.018
 
 
@@ -59,5 +59,5 @@ def dot_share(candidates: Sequence[Candidate]) -> float:
 
 def looks_sharp(candidates: Sequence[Candidate]) -> bool:
     """Whether every search ended on a dot, and no blur of any kind left a trace."""
-    traces = (each.score <= 0 or each.lead >= TRACE for each in candidates)
+    traces = (each.score <= 0 or each.lead + each.roll >= TRACE for each in candidates)
     return dot_share(candidates) > 0.5 and not any(traces)

@@ -36,14 +36,16 @@ MOST_PHASE = 5
 #: Ripples that halve the phase. Between two pictures that both ring, it is much a matter of chance.
 RINGING = 0.5
 #: A free kernel can take up the scene's own spectrum. Of its lead beyond this much and what its
-#: phase and roll confirm, this share does not count.
-ALONE, UNCONFIRMED = 0.06, 0.7
+#: phase and roll confirm, this share does not count. Over this area in pixels, it has less alone.
+ALONE, UNCONFIRMED, THIN = 0.06, 0.7, 40
 #: Cells that lead by this much or more are all beyond doubt, however they differ.
 BEYOND_DOUBT = -0.15
 #: The price on a kernel's peak, since a failed search ends on a dot.
 PEAK = 0.1
-#: A shape has no phase. It gains by the oddness that it ends, and pays for error and ripples.
-ODDNESS, ERROR, USUAL_ERROR, RIPPLES, USUAL_RIPPLES = 0.01, 0.3, 0.27, 0.15, 0.25
+#: That on ripples. Clipped lights ripple under a right kernel too, but that shows in its phase.
+RIPPLES, USUAL_RIPPLES, RIPPLES_PER_PHASE = 0.15, 0.25, 4
+#: A shape has no phase. It gains by the oddness that it ends, and pays for more error than usual.
+ODDNESS, ERROR, USUAL_ERROR = 0.01, 0.3, 0.27
 #: A free kernel's prices: on its length over the frame's, on varying, on more unevenness, and on
 #: its unlikeness to its reflection.
 EXTENT, VARYING, UNEVENNESS, ASYMMETRY = 0.16, 0.01, 1.2, 0.04
@@ -159,15 +161,16 @@ def score(blur: Blur, fits: Fits, free: bool) -> float:
     doubtful = fits.spectrum.clamp_min(BEYOND_DOUBT)
     unevenness = fits.mean((doubtful - fits.mean(doubtful)).clamp_min(0).square()) ** 0.5
     price = unevenness + PEAK * fits.mean(fits.peak)
+    price += RIPPLES * max(ripples - RIPPLES_PER_PHASE * fits.mean(fits.phase) - USUAL_RIPPLES, 0)
     if not free:
         price += ERROR * max(fits.mean(fits.error) - USUAL_ERROR, 0)
-        price += RIPPLES * max(ripples - USUAL_RIPPLES, 0)
         return price + ODDNESS * fits.mean(fits.oddness) - lead
     phase = fits.mean(fits.phase) / (1 + (ripples / RINGING) ** 2)
     edges = PHASE * phase + ROLL * max(fits.mean(fits.roll), 0)
-    unconfirmed = max(lead - ALONE - max(edges, 0), 0)
-    credit = lead - UNCONFIRMED * unconfirmed + min(edges, MOST_PHASE * max(lead, 0))
     kernel = squared(torch.tensor(blur.kernel))
+    alone = ALONE * min(THIN * float(kernel.square().sum()), 1)
+    unconfirmed = max(lead - alone - max(edges, 0), 0)
+    credit = lead - UNCONFIRMED * unconfirmed + min(edges, MOST_PHASE * max(lead, 0))
     across = int(extent(kernel))
     price += (
         EXTENT * across / min(fits.mosaic.frame) + VARYING * blur.varies + UNEVENNESS * unevenness

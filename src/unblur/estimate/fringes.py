@@ -77,7 +77,7 @@ class Fringes:
         radius, angle = torch.hypot(down, waves).flatten(), torch.atan2(down, waves).flatten()
         trust = (radius > LOWEST) * (radius < waves[-1]) / (radius + 0.3).sqrt()
         trust /= 1 + NOISE_WEIGHT * noise.median(0).values
-        trust *= 1 - (1 - 0.5**0.5) * (down * waves == 0).flatten()  # the axes come twice
+        trust *= 1 - (1 - 0.5**0.5) * (down * waves == 0).flatten().to(waves)  # the axes come twice
         trust /= trust.norm()
         lines = torch.stack(torch.meshgrid(rows.abs(), index, indexing="ij"), -1).flatten(0, 1)
         ridges = (lines[..., None] == index[:RIDGE]).flatten(1)
@@ -93,7 +93,7 @@ class Fringes:
         ``|K|^2``. Written out, the slope takes half of autograd's time.
         """
         count, waves = len(self.waves), self.waves.repeat(2)
-        quarter = (ramp(2 * count, waves) < count) * (math.pi / 2)
+        quarter = (ramp(2 * count, waves) < count).to(waves) * (math.pi / 2)
         phases = torch.addmm(quarter, places.reshape(-1, 1), waves[None])
         phases = phases.view(2, -1, places.shape[-1], 2 * count)
         rows, columns = phases.sin()  # cosines, then sines

@@ -27,7 +27,7 @@ from unblur.estimate.kernel_step import (
 )
 from unblur.estimate.level import Level
 from unblur.estimate.likelihood import FORBIDDEN, ISOLATION, SETTLING, STRIDE, Posterior
-from unblur.estimate.pyramid import ZOOM, pyramid
+from unblur.estimate.pyramid import FIRST_SIDE, ZOOM, pyramid
 from unblur.estimate.tidying import extent, recentring
 from unblur.observe.mosaic import Mosaic
 from unblur.observe.scene import Scene
@@ -75,7 +75,7 @@ def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None
         weights, pitch = _recentre(scene.luma.new_tensor(start.weights)), start.pitch
         widest = int(extent(weights.sum(0))) + len(weights) // 3
         coarsest = min(START_SIDE / (widest * pitch), 1 / ZOOM) * 0.99
-    reduction = min(scene.shape) / SMALLEST_PICTURE
+    reduction = min(min(scene.shape) / SMALLEST_PICTURE, limit / FIRST_SIDE)
     alternations = FEW_ALTERNATIONS if start else ALTERNATIONS
     for scale in pyramid(scene, reduction, alternations, MOST_PIXELS, report):
         if scale.zoom < coarsest:

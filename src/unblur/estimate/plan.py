@@ -6,7 +6,7 @@ from unblur.blur.tone import CAMERA, LINEAR, ToneCurve
 from unblur.blur.uniform import Uniform
 from unblur.estimate.candidate import Candidate, dot_share, looks_sharp
 from unblur.estimate.fringes import EXTENT
-from unblur.estimate.proposals import MARGIN, PROMISING, Proposals
+from unblur.estimate.proposals import CLEAR, CONVINCING, MARGIN, PROMISING, Proposals
 from unblur.estimate.search import SCOUT, SINGLE, SearchEffort
 from unblur.estimate.tone import expected_curve
 from unblur.observe.mosaic import SPECTRAL_SIDE
@@ -16,8 +16,6 @@ from unblur.progress import Reporter
 
 #: Without a kernel size, blurs up to this many pixels are looked for, or a third of the picture.
 LONGEST_BLUR = 255
-#: A score under the first leaves no doubt about the kind of blur; under the second, about its form.
-CONVINCING, CLEAR = -0.06, -0.11
 #: One kernel with more error than this may be the mean of a blur that varies.
 LOOSE = 0.045
 #: Up to this `Fits.roll`, one kernel may do better than a motion.
@@ -129,6 +127,8 @@ def _add_paths(found: Proposals, report: Reporter) -> None:
             found.add_path(zoom, next(stages))
         if found.best_score > PROMISING and found.scenes.sharpness.in_places and not found.searched:
             found.add_kernel(SINGLE)
+        if at == 0 and found.may_vary and _is_sharp(found):
+            found.add_roll()
         best, path = found.best, found.best_path
         if _is_sharp(found) or (not best.free and best.score < CONVINCING):
             return

@@ -26,14 +26,16 @@ from unblur.observe.scene import Scene
 from unblur.observe.scenes import Scenes
 from unblur.progress import SILENT, Reporter
 
-#: Under any but the right tone curve, a kernel would have more error than this.
-EXACT = 0.04
 #: Under this `Fits.roll`, one kernel does as well as a motion.
 FAINT_ROLL = 0.001
+#: The pixels that are enough to tell a roll from no blur.
+SHORT_ROLL = 11
 #: A frame with a shorter side shows no roll.
 SMALLEST_FRAME = 2 * SPECTRAL_SIDE
 #: The generations of the first search for a path. Later ones inherit, and take one less.
 GENERATIONS = 3
+#: A score under the first leaves no doubt about the kind of blur; under the second, about its form.
+CONVINCING, CLEAR = -0.06, -0.11
 #: A blur that scores under this is worth improving.
 PROMISING = 0.005
 #: What a polish may gain, so a blur that scores within this of the best is still in the running.
@@ -99,7 +101,7 @@ class Proposals:
     def refit_curve(self) -> bool:
         """Go on under the best candidate's curve. Whether that is of the other kind than before."""
         best, before = self.best, self.curve
-        if best.error < EXACT or (curve := fit_curve(self.scenes, best.blur)) == before:
+        if (curve := fit_curve(self.scenes, best.blur)) == before:
             return False
         rival = self.under(curve, [best])
         if rival.best_score > best.score + MARGIN / 2:  # the edges speak against it
@@ -117,14 +119,19 @@ class Proposals:
         return self.add(candidate)
 
     def prefer(self, kernel: Candidate) -> None:
-        """A thorough search saw finer detail than any score does, so near rivals give way to it."""
+        """A thorough search saw finer detail than any score does, so near rivals give way to it.
+
+        So does a quick search's doubtful kernel, which it has failed to find again.
+        """
+
+        def gives_way(rival: Candidate) -> bool:
+            doubtful = bool(rival.window) and CONVINCING < rival.score < 0
+            return rival.free and (doubtful or kernel.score < min(NEAR * rival.score, 0))
+
         self.candidates = [
             each
             for each in self.candidates
-            if each is kernel
-            or each.blur.varies
-            or not each.free
-            or kernel.score > min(NEAR * each.score, 0)
+            if each is kernel or each.blur.varies or not gives_way(each)
         ]
 
     @torch.inference_mode()
@@ -160,6 +167,10 @@ class Proposals:
     def add_polished(self, start: Blur, report: Reporter) -> Candidate:
         """Poses near those of a blur that is roughly right."""
         return self.add(Candidate(polish_motion(self.scene, self._as_motion(start), report)))
+
+    def add_roll(self) -> Candidate:
+        """A short motion. A roll can leave the frame's middle sharp, and its kernel a dot."""
+        return self.add(Candidate(find_motion(self.scene, min(self.limit, SHORT_ROLL), SILENT)))
 
     def add_motion(self, start: Blur | None, report: Reporter) -> Candidate:
         """Free poses from the edges of the whole frame, polished if they show any promise."""

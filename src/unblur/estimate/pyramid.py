@@ -12,6 +12,8 @@ from unblur.progress import Reporter
 
 #: From one scale to the next.
 ZOOM = 2**0.5
+#: The coarsest scale gives the largest blur this many pixels, if that leaves the picture enough.
+FIRST_SIDE = 6
 #: A scale's time grows as this power of its pixels.
 WORK_POWER = 0.7
 

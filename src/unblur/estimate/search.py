@@ -14,7 +14,7 @@ from unblur.estimate.edges import Recipe, fit_to_edges
 from unblur.estimate.level import Level
 from unblur.estimate.likelihood import polish
 from unblur.estimate.orientation import orient
-from unblur.estimate.pyramid import ZOOM, pyramid
+from unblur.estimate.pyramid import FIRST_SIDE, ZOOM, pyramid
 from unblur.estimate.ranking import despeckle
 from unblur.estimate.retrieval import retrieve_phase
 from unblur.estimate.tidying import extent, prune, recentre
@@ -23,8 +23,8 @@ from unblur.observe.scene import Scene
 from unblur.observe.spectrum import Spectrum
 from unblur.progress import SILENT, Reporter
 
-#: The coarsest scale gives the largest blur this many pixels, if that leaves the picture enough.
-FIRST_SIDE, SMALLEST_PICTURE = 6, 32
+#: The picture's shorter side at the coarsest scale.
+SMALLEST_PICTURE = 32
 #: From this canvas on, the evidence is enough to turn a kernel round, and for the worse half of
 #: the hypotheses to restart from the best.
 RESEED_SIDE = 23

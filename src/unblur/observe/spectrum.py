@@ -35,7 +35,7 @@ EVEN_REACH, EVEN_FLOOR = 40, 0.3
 FIT_STEPS, DAMPING = 8, 3
 #: The exponent of the periodogram's tail. A scene's own pattern puts peaks there, which a comb of a
 #: kernel would explain if they counted in full. A blur shows in its zeros.
-TAIL = 4
+TAIL = 5
 CELL = 6  # pixels over which it fades out round what it avoids, three times over
 MOST_AVOIDED = 0.2  # share of the pixels; more would leave too little
 TAPER = 0.15  # share of each side over which the picture fades out
@@ -193,7 +193,8 @@ class Spectrum:
             directions, rest = directions + turn, rest + change
         middle = (self.square > MIDDLE_FROM) & (self.square < MIDDLE_TO)
         harm = (leaked / self.square).where(middle, math.nan).flatten(-2)[..., ::5]
-        coarse = (self.square < 1).flatten() / (self.square < 1).sum()
+        coarse = (self.square < 1).flatten().to(logs)
+        coarse /= coarse.sum()
         logs = logs.flatten(-2)
         surprise = (self.power / model / TAIL + 1).log_() * (TAIL + 1) + model.log()
         return Fit(

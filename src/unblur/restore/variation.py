@@ -17,6 +17,10 @@ SHRINKAGE = 0.36
 #: The prior's weight, over the noise's variance divided by that typical gradient.
 WEIGHT = 1.45
 RELAXATION = 1.85
+#: More noise than this, over the typical gradient, does not make the test of convergence looser.
+NOISY = 0.04
+#: What is behind clipped pixels may still move this many times more than the frame.
+LIGHTS = 3
 #: Once in this many steps the weights follow the sharp picture, and convergence is tested.
 ROUND = 3
 
@@ -35,6 +39,7 @@ def least_variation(
     usual, coupling = SHRINKAGE * energy**0.5, WEIGHT / SHRINKAGE * variance / energy
     stiffness, threshold = coupling * data.laplacian, usual * tone.contrast(data.blurry.mean(0))
     field = data.blurry.new_zeros(2, *data.blurry.shape)
+    enough = settled**2 * min(variance, NOISY**2 * energy) / len(data.blurry)
     dual, sharp = torch.zeros_like(field), data.blurry
     for step in range(1, steps + 1):
         risen = min((step - 1) / max(min(RISE, steps) - 1, 1), 1)
@@ -43,8 +48,7 @@ def least_variation(
         previous, sharp = sharp, data.step(pull, stiffness, penalty, RELAXATION)
         edges = gradient(sharp)
         if step % ROUND == 0:
-            moved = data.convolution.crop(sharp - previous).square_().mean()
-            if settled and step > ROUND and moved < settled**2 * variance / len(sharp):
+            if settled and step > ROUND and _change(data, sharp - previous) < enough:
                 break
             data.follow(edges)
             threshold = usual * tone.contrast(smoothed(sharp.mean(0), 2 / 3))
@@ -53,3 +57,10 @@ def least_variation(
         dual = free * squares.rsqrt_().mul_(threshold).clamp_max_(1)
         field = free.sub_(dual)
     return sharp, step
+
+
+def _change(data: Data, step: Tensor) -> Tensor:
+    """Its mean square over the frame, or over the clipped pixels, which are few and settle last."""
+    squares, clipped = step.square_(), data.clipped
+    lights = (squares * clipped).sum() / (clipped.sum() + 1)
+    return data.convolution.crop(squares).mean().maximum(lights / LIGHTS**2)
