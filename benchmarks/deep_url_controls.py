@@ -19,7 +19,7 @@ from unblur.bench.metrics import score_picture
 from unblur.bench.run import _batches
 from unblur.bench.scoring import read_colours
 from unblur.errors import InputError
-from unblur.papers.deep_url import BLIND_EPOCHS, WITHOUT_STEPS, Schedule, total_variation, train
+from unblur.papers.deep_url import BLIND_EPOCHS, WITHOUT_STEPS, Schedule, gradient_lengths, train
 from unblur.papers.fitting import Seeded, fit, step_decay
 from unblur.papers.ssim import ssim
 from unblur.papers.stack import Stack
@@ -58,7 +58,7 @@ def train_as_printed(task: Task) -> Estimate:
 
     def loss(*_: object) -> tuple[Tensor, Tensor]:
         kernel, sharp = network()
-        prior = TV_WEIGHT * total_variation(sharp)
+        prior = TV_WEIGHT * gradient_lengths(sharp).mean()
         return prior - ssim(stack.blur(kernel)(sharp), stack.blurry), kernel
 
     optimiser = torch.optim.RMSprop(network.parameters(), RATE)

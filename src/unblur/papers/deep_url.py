@@ -1,9 +1,10 @@
 """A repaired Deep-URL (Agarwal, Khobahi, Bose, Soltanalian, Schonfeld, ICIP 2020): the training.
 
 Each epoch runs the unfolded Richardson-Lucy layers, feeds their outputs back (Algorithm 1), and
-takes one RMSprop step on equation 6, with TV weighted by the kernel's norm::
+takes one RMSprop step on equation 6, with a TV that spares strong edges, weighted by the kernel's
+norm. Until the weight has fallen to its last value, light above white has a price too::
 
-    1 - SSIM(kernel (*) sharp, blurry) + weight * |kernel|_2 * TV(sharp)
+    1 - SSIM(kernel (*) sharp, blurry) + weight * |kernel|_2 ** 0.6 * TV(sharp)
 
 docs/methods/deep-url.md lists each departure from the printed equations, with its reason.
 """
@@ -31,14 +32,11 @@ from unblur.settings import DeepUrlSettings
 
 BLIND_EPOCHS = 90  # over all the levels
 GIVEN_KERNEL_EPOCHS = 30  # the image alone settles sooner
-FINE_LEVELS = 3  # from half the size up; they refine a kernel, where coarser ones find its outline
+LAST_LEVEL_SHARES = 2  # of the epochs; only at the full size can a kernel become thin
 LEAST_LEVEL_EPOCHS = 5  # with fewer, a level does nothing, and the coarsest are left out
 GRADIENT_MEMORY = 0.9  # RMSprop's decay; at PyTorch's 0.99 the first step is ten times the rate
 GRADIENT_FLOOR = 1e-12  # the loss is a mean, so on a large picture gradients fall under 1e-8
 TV_SOFTNESS = 2e-3  # intensity; rounds TV's corner at about half an 8-bit level
-#: Pictures with less TV than this are mostly empty, and the first weight rises in proportion, up to
-#: so many times. Otherwise their kernel ends as a dot.
-SPARSE_TV, MOST_TV_BOOST = 0.015, 3.0
 #: The kernel's canvas over the size asked for. Centred on its mass, a lopsided kernel needs more.
 ROOM = 1.2
 #: The share of its peak that is added to an enlarged kernel, since no step can multiply a zero.
@@ -62,30 +60,43 @@ class Schedule:
         The factor to which the rates fall over the last level.
     first_tv, last_tv, tv_fall
         TV's weight falls from one to the other over this share of the epochs. The first leaves
-        only strong edges, which show the kernel's outline. The last, times a shake kernel's norm,
-        is about 0.2, where the paper has 0.1.
-    tv_growth
-        The first weight is at most the last times this for each coarse level. More would swell a
-        short kernel, with too few levels left to thin it.
+        only strong edges, which show the kernel's outline. The last, with a shake kernel's norm,
+        comes to about 0.15, where the paper has 0.1.
+    knee
+        In intensity: TV grows only as the logarithm of a steeper gradient, so that it prefers an
+        edge to a ramp of the same height.
+    norm_power
+        Blur lowers TV, and the kernel's norm, which is largest for no blur, offsets that. Its power
+        falls with the weight, from 1, which spreads a kernel, to this, which lets it become thin.
+    glare
+        The price of light above white, over the part of TV's weight that is still to fall. It
+        stands in for the paper's sigmoid: without it a small subject shrinks to a bright point, and
+        the kernel takes the subject's shape.
     """
 
     layers: int
-    kernel_share: float = 0.15
+    kernel_share: float = 0.08
     haze: float = 3e-3
     smallest_kernel: float = 4.0
     image_rate: float = 0.07
     kernel_rate: float = 0.1
     momentum: float = 0.0
     last_rate: float = 0.1
-    first_tv: float = 20.0
-    last_tv: float = 1.5
-    tv_fall: float = 0.9
-    tv_growth: float = 2.0
+    first_tv: float = 40.0
+    last_tv: float = 0.4
+    tv_fall: float = 0.85
+    knee: float = 0.05
+    norm_power: float = 0.6
+    glare: float = 5.0
 
-    def tv_weight(self, done: float) -> float:
-        """After this share of the epochs."""
+    def prior(self, kernel: Tensor, sharp: Tensor, done: float) -> Tensor:
+        """The loss's terms on the outputs alone, after this share of the epochs."""
         early = max(0.0, 1 - done / self.tv_fall)
-        return self.last_tv * math.pow(self.first_tv / self.last_tv, early)
+        weight = self.last_tv * math.pow(self.first_tv / self.last_tv, early)
+        power = self.norm_power + early * (1 - self.norm_power)
+        variation = self.knee * (gradient_lengths(sharp) / self.knee).log1p().mean()
+        glare = self.glare * (weight - self.last_tv) * (sharp - 1).relu().mean()
+        return weight * kernel.norm().pow(power) * variation + glare
 
 
 #: The control: the weights are the output. It does best at the full size alone.
@@ -100,7 +111,6 @@ WITHOUT_STEPS = Schedule(
     first_tv=100.0,
     last_rate=0.2,
     tv_fall=0.7,
-    tv_growth=math.inf,
 )
 
 
@@ -118,24 +128,20 @@ def train(task: Task, recipe: Schedule) -> Estimate:
         while task.kernel_size * zooms[0] / LEVEL_ZOOM >= recipe.smallest_kernel:
             zooms.insert(0, zooms[0] / LEVEL_ZOOM)
         zooms = zooms[-max(1, epochs // LEAST_LEVEL_EPOCHS) :]
-        most = recipe.last_tv * recipe.tv_growth ** max(1, len(zooms) - FINE_LEVELS)
-        variation = float(total_variation(Stack.of(task).filled()))
-        sparseness = SPARSE_TV / min(max(variation, SPARSE_TV / MOST_TV_BOOST), SPARSE_TV)
-        recipe = replace(recipe, first_tv=sparseness * min(recipe.first_tv, most))
-    else:
-        recipe = replace(recipe, first_tv=recipe.last_tv)
     whole = Stack.of(task)
     check_memory(
         BYTES_PER_LAYER * (recipe.layers + 1) * len(whole.blurry) * math.prod(whole.canvas)
     )
-    weights = [recipe.tv_weight(epoch / epochs) for epoch in range(epochs)]
+    # A given kernel has no outline to find, so the prior is as at the end throughout.
+    done = [epoch / epochs if task.kernel is None else 1.0 for epoch in range(epochs)]
+    each = epochs // (len(zooms) - 1 + LAST_LEVEL_SHARES)
     work = [0, *accumulate(zoom**2 for zoom in zooms)]
     found: tuple[Tensor, Tensor] | None = None
     for at, zoom in enumerate(zooms):
         stack = whole if zoom == 1 else Stack.of(reduce_task(task, zoom))
         start = first_pair(stack) if found is None else _enlarge(*found, stack)
         network = UnfoldedNetwork(stack, *start, recipe.layers, recipe.kernel_share, recipe.haze)
-        share = weights[epochs * at // len(zooms) : epochs * (at + 1) // len(zooms)]
+        share = done[at * each : epochs if zoom == 1 else (at + 1) * each]
         report = task.report.part(work[at] / work[-1], work[at + 1] / work[-1])
         found = _train_level(network, share, recipe, recipe.last_rate if zoom == 1 else 1, report)
     assert found is not None
@@ -148,26 +154,25 @@ def first_pair(stack: Stack) -> tuple[Tensor, Tensor]:
     return kernel, stack.blur(kernel).extend(stack.filled())
 
 
-def total_variation(planes: Tensor) -> Tensor:
-    """The mean length of the gradient, smoothed near zero. It is 0 for flat planes."""
+def gradient_lengths(planes: Tensor) -> Tensor:
+    """Smoothed near zero, and 0 where the planes are flat. Their mean is the total variation."""
     down, right = planes.diff(dim=-2)[..., 1:], planes.diff(dim=-1)[..., 1:, :]
-    return (down * down + right * right + TV_SOFTNESS**2).sqrt().mean() - TV_SOFTNESS
+    return (down * down + right * right + TV_SOFTNESS**2).sqrt() - TV_SOFTNESS
 
 
 def _train_level(
     network: UnfoldedNetwork,
-    tv_weights: list[float],
+    done: list[float],
     recipe: Schedule,
     last_rate: float,
     report: Reporter,
 ) -> tuple[Tensor, Tensor]:
-    """One epoch for each of TV's weights. Gives the trained network's kernel and sharp canvas."""
+    """One epoch at each of these shares of the whole fit. Gives the kernel and sharp canvas."""
     stack, target = network.stack, _rimmed(network.stack.blurry)
 
     def loss(epoch: int, _: torch.Generator) -> tuple[Tensor, Tensor]:
         kernel, sharp = network()
-        # Blur lowers TV, so TV alone prefers no blur. The kernel's norm is largest for no blur.
-        prior = tv_weights[epoch] * kernel.norm() * total_variation(sharp)
+        prior = recipe.prior(kernel, sharp, done[epoch])
         return 1 - ssim(_rimmed(stack.blur(kernel)(sharp)), target) + prior, kernel
 
     groups = [
@@ -178,7 +183,7 @@ def _train_level(
         groups, alpha=GRADIENT_MEMORY, eps=GRADIENT_FLOOR, momentum=recipe.momentum
     )
     schedule = partial(math.pow, last_rate)
-    fit(network, optimiser, loss, steps=len(tv_weights), schedule=schedule, report=report)
+    fit(network, optimiser, loss, steps=len(done), schedule=schedule, report=report)
     with torch.no_grad():
         return network.forward()
 
