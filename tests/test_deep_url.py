@@ -1,9 +1,11 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 import torch
 from published_support import HOOK, blurred, likeness, psnr, scene, task_of, tensor
+from scenes import hook
 from scipy import ndimage
 
 from unblur.errors import InputError
@@ -76,12 +78,27 @@ def test_both_weights_learn_through_the_layers():
     assert all(weights.grad.norm() > 0 for weights in network.parameters())
 
 
-def test_finds_a_kernel_that_is_longer_than_its_subjects_and_fills_the_size_given():
-    kernel = np.zeros((15, 15))
-    kernel[14, :4], kernel[np.arange(13, -1, -1), np.arange(14) * 10 // 13 + 4] = 4, 1
-    sharp = [np.pad(scene((36, 36), seed)[:12, :12] > 0.4, 16).astype(float) for seed in range(4)]
-    blurry = [ndimage.convolve(each, kernel / kernel.sum()) for each in sharp]
-    assert likeness(deep_url(task_of(*blurry, kernel_size=15), SETTINGS).kernel, kernel) > 0.85
+def strokes(seed):
+    """A small white scribble on black."""
+    picture, corners = np.zeros((44, 44)), np.random.default_rng(seed).uniform(14, 30, (4, 2))
+    for start, end in pairwise(corners):
+        picture[tuple(np.linspace(start, end, 30).round().astype(int).T)] = 1
+    return ndimage.binary_dilation(picture).astype(float)
+
+
+@pytest.mark.parametrize("first", [4, 8])
+def test_finds_a_kernel_that_is_as_long_as_its_subjects_and_fills_the_size_given(first):
+    blurry = [ndimage.convolve(strokes(first + seed), hook()) for seed in range(4)]
+    estimate = deep_url(task_of(*blurry, kernel_size=len(hook())), SETTINGS)
+    assert likeness(estimate.kernel, hook()) > 0.95
+
+
+def test_finds_the_kernel_of_faint_stars():
+    random, sharp = np.random.default_rng(0), np.zeros((64, 64))
+    sharp[random.integers(6, 58, 15), random.integers(6, 58, 15)] = random.random(15) ** 2 + 0.1
+    blurry = ndimage.convolve(sharp, hook())
+    estimate = deep_url(task_of(0.03 + 0.3 * blurry / blurry.max(), kernel_size=15), SETTINGS)
+    assert likeness(estimate.kernel, hook()) > 0.95
 
 
 def test_the_learned_kernel_deblurs_a_new_picture(trained):

@@ -4,7 +4,7 @@ Each epoch runs the unfolded Richardson-Lucy layers, feeds their outputs back (A
 takes one RMSprop step on equation 6, with a TV that spares strong edges, weighted by the kernel's
 norm. Until the weight has fallen to its last value, light above white has a price too::
 
-    1 - SSIM(kernel (*) sharp, blurry) + weight * |kernel|_2 ** 0.6 * TV(sharp)
+    1 - SSIM(kernel (*) sharp, blurry) + weight * |kernel|_2 ** power * TV(sharp)
 
 docs/methods/deep-url.md lists each departure from the printed equations, with its reason.
 """
@@ -52,6 +52,8 @@ class Schedule:
     ----------
     layers, kernel_share, haze
         See `UnfoldedNetwork`.
+    last_haze
+        The same at the full size. Sooner, so much would cut off a tail that is still faint.
     smallest_kernel
         In pixels: the canvas at the coarsest level is at least this wide.
     image_rate, kernel_rate, momentum
@@ -61,7 +63,7 @@ class Schedule:
     first_tv, last_tv, tv_fall
         TV's weight falls from one to the other over this share of the epochs. The first leaves
         only strong edges, which show the kernel's outline. The last, with a shake kernel's norm,
-        comes to about 0.15, where the paper has 0.1.
+        comes to about 0.2, where the paper has 0.1.
     knee
         In intensity: TV grows only as the logarithm of a steeper gradient, so that it prefers an
         edge to a ramp of the same height.
@@ -77,6 +79,7 @@ class Schedule:
     layers: int
     kernel_share: float = 0.08
     haze: float = 3e-3
+    last_haze: float = 9e-3
     smallest_kernel: float = 4.0
     image_rate: float = 0.07
     kernel_rate: float = 0.1
@@ -86,7 +89,7 @@ class Schedule:
     last_tv: float = 0.4
     tv_fall: float = 0.85
     knee: float = 0.05
-    norm_power: float = 0.6
+    norm_power: float = 0.5
     glare: float = 5.0
 
     def prior(self, kernel: Tensor, sharp: Tensor, done: float) -> Tensor:
@@ -99,18 +102,21 @@ class Schedule:
         return weight * kernel.norm().pow(power) * variation + glare
 
 
-#: The control: the weights are the output. It does best at the full size alone.
+#: The control: the weights are the output. It does best at the full size alone, under plain TV.
 WITHOUT_STEPS = Schedule(
     layers=0,
     kernel_share=1.0,
-    haze=1e-6,
     smallest_kernel=math.inf,
     image_rate=0.1,
     kernel_rate=0.3,
     momentum=0.5,
     first_tv=100.0,
+    last_tv=2.0,
     last_rate=0.2,
     tv_fall=0.7,
+    knee=100.0,
+    norm_power=1.0,
+    glare=0.5,
 )
 
 
@@ -120,7 +126,7 @@ def deep_url(task: Task, settings: DeepUrlSettings) -> Estimate:
 
 
 def train(task: Task, recipe: Schedule) -> Estimate:
-    """From coarse to fine, with the epochs shared equally. A given kernel needs only one level."""
+    """From coarse to fine. A given kernel needs only one level."""
     epochs = task.steps or (BLIND_EPOCHS if task.kernel is None else GIVEN_KERNEL_EPOCHS)
     zooms = [1.0]
     if task.kernel is None:
@@ -135,12 +141,13 @@ def train(task: Task, recipe: Schedule) -> Estimate:
     # A given kernel has no outline to find, so the prior is as at the end throughout.
     done = [epoch / epochs if task.kernel is None else 1.0 for epoch in range(epochs)]
     each = epochs // (len(zooms) - 1 + LAST_LEVEL_SHARES)
-    work = [0, *accumulate(zoom**2 for zoom in zooms)]
+    work = [0, *accumulate(LAST_LEVEL_SHARES if zoom == 1 else zoom**2 for zoom in zooms)]
     found: tuple[Tensor, Tensor] | None = None
     for at, zoom in enumerate(zooms):
         stack = whole if zoom == 1 else Stack.of(reduce_task(task, zoom))
         start = first_pair(stack) if found is None else _enlarge(*found, stack)
-        network = UnfoldedNetwork(stack, *start, recipe.layers, recipe.kernel_share, recipe.haze)
+        haze = recipe.last_haze if zoom == 1 else recipe.haze
+        network = UnfoldedNetwork(stack, *start, recipe.layers, recipe.kernel_share, haze)
         share = done[at * each : epochs if zoom == 1 else (at + 1) * each]
         report = task.report.part(work[at] / work[-1], work[at + 1] / work[-1])
         found = _train_level(network, share, recipe, recipe.last_rate if zoom == 1 else 1, report)
