@@ -38,6 +38,8 @@ OPEN_FLOOR = 1e-3
 SHUT_FLOOR = 1e-12
 #: The priors' strength at the first level. At 1, a flat kernel can split into copies of the blur.
 FIRST_STRENGTH = 0.25
+#: A further factor on a confined kernel's prior: its path is found, and would only be thickened.
+CONFINED_GAIN = 0.3
 COOL_DOWN = 0.3  # the share of a level over which the rates fall to zero
 MEMORY = 0.99  # Adam's second beta: it must forget the first gradients well within a level
 
@@ -62,7 +64,7 @@ class Stage:
 
 
 #: The last levels. The full size comes twice: to settle the kernel, and then the texture.
-FINE_LEVELS = Stage(1 / LEVEL_ZOOM, 0.4), Stage(1, 0.13, True), Stage(1, 0.04, True)
+FINE_LEVELS = Stage(1 / LEVEL_ZOOM, 0.4), Stage(1, 0.13, True), Stage(1, 0.025, True)
 
 
 def levels_for(kernel_size: int) -> list[Stage]:
@@ -98,11 +100,12 @@ def train_levels(
             len(each) * float(mask.sum())
             for each, mask in zip(copy.blurry, copy.masks, strict=True)
         )
+        gain = KERNEL_GAIN * (CONFINED_GAIN if level.confined else 1)
         regime = Regime(
             steps,
             lambda done: warm_up(done) * min(1, (1 - done) / COOL_DOWN),
             haste(steps),
-            kernel_gain=level.strength * KERNEL_GAIN * samples,
+            kernel_gain=level.strength * gain * samples,
             sparsity_gain=level.strength,
             sparsity_power=SPARSITY_POWER,
             memory=MEMORY,
