@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from published_support import HOOK, task_of
 from scenes import blurred, hook, leaves, likeness
 from scipy import ndimage, signal
@@ -218,6 +219,42 @@ def test_a_checkpoint_of_the_first_release_resumes(tmp_path, monkeypatch):
     assert seen[0].fraction > 0.6
 
 
+def test_a_checkpoint_of_the_first_release_resumes_without_the_layers_that_it_lacked(
+    tmp_path, monkeypatch
+):
+    """The release's `debid` was stopped half way through this call."""
+    monkeypatch.setattr(generators, "FEATURES_PER_HEAD", 4)
+    released = Path(__file__).parent / "released"
+    picture = np.array(Image.open(released / "debid.png"))
+    saved = Path(shutil.copy(released / "debid.pt", tmp_path))
+    begun = torch.load(saved)
+
+    def run(picture, **changes):
+        settings = unblur.DebidSettings(heads=2, width=2, checkpoint=saved, **changes)
+        return unblur.deblur(picture, "debid", gamma=1, steps=6, settings=settings).image
+
+    for other, changes in (picture[::-1], {}), (picture, {"sparsity": 1}):
+        with pytest.raises(unblur.InputError, match="another picture or other settings"):
+            run(other, **changes)
+    result = run(picture)
+    ended = torch.load(saved)
+    assert (len(begun["losses"]), len(ended["losses"])) == (3, 6)
+    assert ended["losses"][:3] == begun["losses"]
+    assert ended["model"]["1.network.order"].shape[0] == 1
+    before, after = (score_picture(x, leaves((64, 64)), border=8).psnr for x in (picture, result))
+    assert after > before + 4
+    assert np.array_equal(run(picture), result)
+
+
+@pytest.mark.parametrize("layer", ["centring", "shuffle"])
+def test_debid_runs_the_papers_kernel_layers_unless_told_not_to(layer):
+    usual, without = (
+        unblur.deblur(BLURRY, "debid", kernel=HOOK, gamma=1, steps=3, settings=settings).image
+        for settings in (None, unblur.DebidSettings(**{layer: False}))
+    )
+    assert not np.array_equal(usual, without)
+
+
 @pytest.fixture
 def float64_default():
     torch.set_default_dtype(torch.float64)
@@ -248,19 +285,20 @@ def test_settings_are_checked(change):
         replace(PAPER, **change)
 
 
-def fit_from_noise(sharp, kernel, size, steps, settings):
+def fit_from_noise(sharp, kernel, size, steps, settings, seed=0):
     """The gain in dB, and the likeness to `kernel` of the one found: as it is, and turned round."""
     blurry = blurred(sharp, kernel)
-    result = unblur.deblur(blurry, "debid-paper", size, steps=steps, settings=settings)
+    result = unblur.deblur(blurry, "debid-paper", size, steps=steps, settings=settings, seed=seed)
     before, after = (score_picture(each, sharp, border=8).psnr for each in (blurry, result.image))
     found, turned = likeness(result.kernel, kernel), likeness(result.kernel[::-1, ::-1], kernel)
     print(f"{before:.1f} dB to {after:.1f} dB, MNC {found:.3f}, turned round {turned:.3f}")
     return after - before, found, turned
 
 
-def test_the_practical_setting_finds_a_lopsided_kernel_from_noise():
+@pytest.mark.parametrize("seed", range(6 if "UNBLUR_SLOW" in os.environ else 1))
+def test_the_practical_setting_finds_a_lopsided_kernel_from_noise(seed):
     settings = replace(PAPER, coarse_to_fine=True, sparsity=1, width=8, stride=2, final_steps=20)
-    gain, found, turned = fit_from_noise(leaves((80, 80)), hook(), 15, 400, settings)
+    gain, found, turned = fit_from_noise(leaves((112, 112)), hook(), 15, 400, settings, seed)
     assert found > 0.8
     assert turned < 0.6
     assert gain > 4

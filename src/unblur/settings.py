@@ -55,8 +55,8 @@ class DebidSettings:
     kernel_weight: float = 0.1
     kernel_weight_spread: float = 0.05
     sparsity: float = 0.6
-    centring: bool = False
-    shuffle: bool = False
+    centring: bool = True
+    shuffle: bool = True
     leaky: bool | None = True
     clip: bool = True
     ensemble: bool = True
@@ -100,8 +100,6 @@ class DebidPaperSettings(DebidSettings):
     kernel_weight: float = 0.1
     kernel_weight_spread: float = 0.05
     sparsity: float = 0.0
-    centring: bool = True
-    shuffle: bool = True
     leaky: bool | None = None
     reference: int | None = None
     final_steps: int = 100

@@ -30,6 +30,7 @@ ROUND = 25
 TIMED_ROUNDS = 3  # the first warms caches and is left out; the next ones give the forecast
 LONG_FIT_SECONDS = 120  # a shorter fit needs no more than its progress bar
 SAVE_EVERY_SECONDS = 60  # the most work that a killed process loses
+ADVICE = "Name another checkpoint file."
 MEMORY_LIMIT = 16e9  # bytes; a fit that needs more would run for days, or be killed for its memory
 
 
@@ -57,15 +58,19 @@ class Checkpoint:
                 digest.update(repr(planes.shape).encode() + planes.numpy(force=True).tobytes())
         return Checkpoint(Path(settings.checkpoint), digest.hexdigest())
 
-    def load(self) -> dict[str, Any]:
-        """The saved state. Only tensors and plain values are read, so the file can run no code."""
-        advice = "Name another checkpoint file."
+    def read(self) -> dict[str, Any]:
+        """Whatever fit is saved. Only tensors and plain values are read, so it can run no code."""
         try:
             saved = torch.load(self.path, map_location="cpu", weights_only=True)
         except (OSError, EOFError, LookupError, RuntimeError, ValueError, pickle.PickleError):
-            raise InputError(f"{self.path} cannot be read as a checkpoint. {advice}") from None
-        if not isinstance(saved, dict) or saved.get("identity") != self.identity:
-            raise InputError(f"{self.path} belongs to another picture or other settings. {advice}")
+            raise InputError(f"{self.path} cannot be read as a checkpoint. {ADVICE}") from None
+        return saved if isinstance(saved, dict) else {}
+
+    def load(self) -> dict[str, Any]:
+        """The saved state of this fit."""
+        saved = self.read()
+        if saved.get("identity") != self.identity:
+            raise InputError(f"{self.path} belongs to another picture or other settings. {ADVICE}")
         return saved
 
     def saved_level(self) -> int:

@@ -12,6 +12,7 @@ from unblur.blur.convolution import within
 from unblur.observe.observation import Observation
 from unblur.papers.debid.fit import debid
 from unblur.papers.debid.heads import Start
+from unblur.papers.debid.released import as_released
 from unblur.papers.task import Task
 from unblur.progress import Reporter
 from unblur.restore.photo import PhotoPrior, where_it_fits
@@ -68,5 +69,5 @@ class DebidPrior:
         )
         noise = self.photo.calibration.noise * scale
         start = Start(kernels, (torch.stack(starts) * scale + offset,), noise)
-        (sharp,) = debid(task, self.settings, start).sharp
+        (sharp,) = debid(*as_released(task, self.settings, start)).sharp
         return where_it_fits(tile, (sharp - offset) / scale, solution)
