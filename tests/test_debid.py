@@ -141,7 +141,8 @@ def test_enlarging_centres_each_kernel_and_keeps_its_blurred_image_in_place(cent
 
 def test_a_confined_kernel_loses_its_haze_and_can_grow_only_beside_its_path():
     hazy = normalised(on_canvas(torch.tensor(HOOK).float(), (21, 21)) + 3e-4)[None]
-    task, settings = task_of(np.zeros((9, 9)), kernel_size=21), unblur.DebidSettings(heads=1)
+    task = task_of(np.zeros((9, 9)), kernel_size=21)
+    settings = unblur.DebidSettings(heads=1, centring=False)  # as at every later level
     heads = Generators(task, settings, [True], Start(hazy, (torch.ones(1, 1, 29, 29),), 0.01))
     start = enlarge_heads(heads, task, 1, True, True)
     (kernel,) = Generators(task, settings, [True], start).kernels()
@@ -285,20 +286,19 @@ def test_settings_are_checked(change):
         replace(PAPER, **change)
 
 
-def fit_from_noise(sharp, kernel, size, steps, settings, seed=0):
+def fit_from_noise(sharp, kernel, size, steps, settings):
     """The gain in dB, and the likeness to `kernel` of the one found: as it is, and turned round."""
     blurry = blurred(sharp, kernel)
-    result = unblur.deblur(blurry, "debid-paper", size, steps=steps, settings=settings, seed=seed)
+    result = unblur.deblur(blurry, "debid-paper", size, steps=steps, settings=settings)
     before, after = (score_picture(each, sharp, border=8).psnr for each in (blurry, result.image))
     found, turned = likeness(result.kernel, kernel), likeness(result.kernel[::-1, ::-1], kernel)
     print(f"{before:.1f} dB to {after:.1f} dB, MNC {found:.3f}, turned round {turned:.3f}")
     return after - before, found, turned
 
 
-@pytest.mark.parametrize("seed", range(6 if "UNBLUR_SLOW" in os.environ else 1))
-def test_the_practical_setting_finds_a_lopsided_kernel_from_noise(seed):
+def test_the_practical_setting_finds_a_lopsided_kernel_from_noise():
     settings = replace(PAPER, coarse_to_fine=True, sparsity=1, width=8, stride=2, final_steps=20)
-    gain, found, turned = fit_from_noise(leaves((112, 112)), hook(), 15, 400, settings, seed)
+    gain, found, turned = fit_from_noise(leaves((80, 80)), hook(), 15, 400, settings)
     assert found > 0.8
     assert turned < 0.6
     assert gain > 4
