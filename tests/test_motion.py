@@ -77,9 +77,9 @@ def test_a_drawing_is_not_searched():
 
 def test_the_projections_adjoint_is_its_transpose():
     generator = torch.Generator().manual_seed(0)
-    weights, kernels = (torch.rand(n, 7, 7, generator=generator) for n in (5, 4))
+    weights, kernels = (torch.rand(n, 7, 7, generator=generator) for n in (5, 6))
     rows, columns = [slice(0, 9), slice(9, 20)], [slice(0, 9), slice(5, 15), slice(20, 30)]
-    project = Projection(weights, rows, columns, (20, 30), kept=[0, 2, 3, 5])
+    project = Projection(weights, rows, columns, (20, 30))
     forward, back = project(weights) * kernels, project.adjoint(kernels) * weights
     assert float(forward.sum()) == pytest.approx(float(back.sum()))
 

@@ -31,21 +31,15 @@ LEAST_KERNELS, LEAST_SIDE = 2.5, 32
 
 
 class Projection:
-    """The linear map from weights shaped `like` these to the kernels of the `kept` tiles of a grid.
+    """The linear map from weights shaped `like` these to the kernels of a grid of tiles.
 
     A roll shifts a kernel down by the tile's column alone, and across by its row alone, so the map
     is two matrix products.
     """
 
     def __init__(
-        self,
-        like: Tensor,
-        rows: Sequence[slice],
-        columns: Sequence[slice],
-        frame: Shape,
-        kept: Sequence[int] | None = None,
+        self, like: Tensor, rows: Sequence[slice], columns: Sequence[slice], frame: Shape
     ) -> None:
-        self.kept = torch.tensor(kept or range(len(rows) * len(columns)), device=like.device)
         turns, self.side = len(like), like.shape[-1]
         self.rows, self.columns = len(rows), len(columns)
         lags = offsets(self.side, like)[:, None] - offsets(self.side, like)
@@ -65,17 +59,11 @@ class Projection:
     def __call__(self, weights: Tensor) -> Tensor:
         """(tiles, n, n), row by row."""
         mosaic = (self.down @ weights).transpose(0, 1).flatten(1) @ self.across
-        grid = mosaic.view(self.columns, self.side, self.rows, -1).permute(2, 0, 1, 3)
-        return grid.flatten(0, 1).index_select(0, self.kept)
+        return mosaic.view(self.columns, self.side, self.rows, -1).permute(2, 0, 1, 3).flatten(0, 1)
 
     def adjoint(self, kernels: Tensor) -> Tensor:
         """The transpose."""
-        grid = kernels.new_zeros(self.rows * self.columns, self.side, self.side)
-        grid = (
-            grid.index_copy_(0, self.kept, kernels)
-            .unflatten(0, (self.rows, self.columns))
-            .permute(1, 2, 0, 3)
-        )
+        grid = kernels.unflatten(0, (self.rows, self.columns)).permute(1, 2, 0, 3)
         spread = grid.flatten(0, 1).flatten(1) @ self.across.T
         return self.down.mT @ spread.unflatten(1, (-1, self.side)).transpose(0, 1)
 

@@ -159,8 +159,11 @@ def score(blur: Blur, fits: Fits, free: bool) -> float:
     """No blur scores 0, and lower is better."""
     lead, ripples = -fits.mean(fits.spectrum), max(fits.mean(fits.ripples), 0)
     doubtful = fits.spectrum.clamp_min(BEYOND_DOUBT)
-    unevenness = fits.mean((doubtful - fits.mean(doubtful)).clamp_min(0).square()) ** 0.5
-    price = unevenness + PEAK * fits.mean(fits.peak)
+    # Where a roll leaves less blur than elsewhere, less of a lead is expected.
+    peak = fits.mean(fits.peak)
+    behind = (doubtful - fits.mean(doubtful) * (peak / fits.peak).clamp_max(1)).clamp_min(0)
+    unevenness = fits.mean(behind.square()) ** 0.5
+    price = unevenness + PEAK * peak
     price += RIPPLES * max(ripples - RIPPLES_PER_PHASE * fits.mean(fits.phase) - USUAL_RIPPLES, 0)
     if not free:
         price += ERROR * max(fits.mean(fits.error) - USUAL_ERROR, 0)

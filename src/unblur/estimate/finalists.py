@@ -58,6 +58,10 @@ def select_finalists(
     scene, side = detail.scene, rough.shape[-1]
     part = detail.window(side, effort.window)
     level = Level(scene.cropped(part), side)
+    if len(rough) == 1 and not effort.rivals:  # with nothing to rank, the spectrum is not needed
+        kernel = polish(level, rough[0], scene.noise, effort.polish, dilate(support(rough[0])))
+        kernel = _leave_lens_softness(remove_haze(kernel), SMALL_ERROR)
+        return Candidate(Uniform(_centre(kernel[None])), window=part)
     spectrum = Spectrum(level.scene, (side, side))
     kernels, ranking = _finalists(level, spectrum, rough[:FINALISTS], effort, report.part(0, 0.8))
     error = float(spectrum.fit(kernels[:1]).error)

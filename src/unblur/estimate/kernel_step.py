@@ -11,7 +11,7 @@ from unblur.blur.kernels import PLANE, normalised
 from unblur.estimate.tidying import density
 from unblur.replay import replayed
 
-STEPS = 18
+STEPS = 14
 
 
 def minimise_quadratic(

@@ -37,13 +37,11 @@ from unblur.progress import Reporter
 #: Only bold edges count, and a stray pose is dear: a real photo's errors are not mere noise.
 RECIPE = Recipe(weight=8, final=0.3, whitening=0.5, ridge=0.1, smooth=0.03, isolation=15)
 #: At each scale, from a dot and from a start; and the steps of each update of the poses.
-ALTERNATIONS, FEW_ALTERNATIONS, STEPS = 5, 3, 20
+ALTERNATIONS, FEW_ALTERNATIONS, STEPS = 5, 3, 24
 #: The picture's shorter side at the coarsest scale.
 SMALLEST_PICTURE = 90
 #: About what the cells hold together at most.
 MOST_PIXELS = 1e6
-#: The cells that are looked at. Those with less detail add more time than evidence.
-CELLS_USED = 12
 #: A start is first refined at the scale where it is this many pixels across.
 START_SIDE = 24
 #: The largest canvas. A blur that outgrows it is not searched at any finer scale.
@@ -61,7 +59,6 @@ LEAST_RATE = 0.003
 POLISH_STEPS, MISFIT, WITHIN_REACH = 6, 0.25, 0.03
 
 
-@torch.inference_mode()
 def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None = None) -> Motion:
     """The poses that explain the `scene`, within a blur of `limit` pixels.
 
@@ -91,20 +88,17 @@ def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None
         mass = weights.sum((1, 2), keepdim=True)
         weights = rescaled(weights, factor, side) * mass
         weights = torch.tensordot(resampling(len(weights), factor, turns, weights), weights, 1)
-        mosaic = Mosaic(
-            scene, zoom, side, COARSE_REACH if zoom < COARSE_ZOOM else 1, most=CELLS_USED
-        )
+        mosaic = Mosaic(scene, zoom, side, COARSE_REACH if zoom < COARSE_ZOOM else 1)
         weights = _fit_poses(mosaic, weights / weights.sum(), scale.fineness, scale.report)
         widest = int(extent(normalised(mosaic.projection(weights)(weights))).max())
     return Motion(_without_softness(weights, LENS_SOFTNESS), pitch or 1.0, frame=scene.shape)
 
 
-@torch.inference_mode()
 def polish_motion(scene: Scene, motion: Motion, report: Reporter) -> Motion:
     """Improve a motion that is roughly right, on the marginal likelihood of all the cells."""
     weights = _recentre(pad(scene.luma.new_tensor(motion.weights), (2, 2, 2, 2, 1, 1)))
     side = weights.shape[-1]
-    mosaic = Mosaic(scene, 1 / motion.pitch, side, most=CELLS_USED)
+    mosaic = Mosaic(scene, 1 / motion.pitch, side)
     project, say = mosaic.projection(weights), mosaic.shares[:, None, None] * len(mosaic.scenes)
     kernels, device = normalised(project(weights)), weights.device
 

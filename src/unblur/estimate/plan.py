@@ -2,6 +2,8 @@
 
 from itertools import count, takewhile
 
+import torch
+
 from unblur.blur.tone import CAMERA, LINEAR, ToneCurve
 from unblur.blur.uniform import Uniform
 from unblur.estimate.candidate import Candidate, dot_share, looks_sharp
@@ -32,6 +34,7 @@ def longest_blur(scenes: Scenes) -> int:
     return max(3, min(side // 3, LONGEST_BLUR))
 
 
+@torch.inference_mode()
 def propose(
     scenes: Scenes,
     curve: ToneCurve | None,

@@ -110,7 +110,6 @@ class Proposals:
         self.paths.clear()
         return (before == LINEAR) != (curve == LINEAR)
 
-    @torch.inference_mode()
     def add_kernel(self, effort: SearchEffort, report: Reporter = SILENT) -> Candidate:
         """One free kernel, from the best window."""
         detail = Detail(self.scene)
@@ -134,7 +133,6 @@ class Proposals:
             if each is kernel or each.blur.varies or not gives_way(each)
         ]
 
-    @torch.inference_mode()
     def refine(self, start: Candidate, effort: SearchEffort, report: Reporter) -> Candidate:
         """One free kernel, from one that is roughly right."""
         kernel = pad(squared(self.scene.luma.new_tensor(start.blur.kernel)), (3, 3, 3, 3))

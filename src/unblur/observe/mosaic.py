@@ -3,7 +3,6 @@
 import math
 from itertools import product
 
-import numpy as np
 from torch import Tensor
 
 from unblur.blur.motion import Projection
@@ -22,8 +21,6 @@ FLAT = 0.3
 class Mosaic:
     """About `count` cells, for kernels of one `side` at this `zoom`, each `reach` times enlarged.
 
-    With `most`, only that many are kept: those with the most energy.
-
     Attributes
     ----------
     scenes, boxes, places, energies
@@ -40,7 +37,6 @@ class Mosaic:
         reach: float = 1,
         count: float = CELLS,
         least: int = 0,
-        most: int | None = None,
     ) -> None:
         count = min(count, max(scene.luma.numel() / LEAST_SIDE**2, 1))
         cell, self.frame = math.sqrt(scene.luma.numel() / count), scene.shape
@@ -55,13 +51,11 @@ class Mosaic:
             ]
 
         self.rows, self.columns = map(pieces, scene.shape)
-        boxes = list(product(self.rows, self.columns))
-        scenes = [scene.cropped(box).zoomed(zoom) for box in boxes]
-        energies = np.array([each.energy + 1e-20 for each in scenes])
-        self.kept = sorted(np.argsort(-energies, kind="stable")[:most].tolist())
-        self.boxes, self.scenes = [boxes[at] for at in self.kept], [scenes[at] for at in self.kept]
-        self.places = [tuple((span.start + span.stop) / 2 for span in box) for box in self.boxes]
-        self.energies = scene.luma.new_tensor(energies[self.kept] / energies.mean())
+        self.boxes = boxes = list(product(self.rows, self.columns))
+        self.scenes = [scene.cropped(box).zoomed(zoom) for box in boxes]
+        self.places = [tuple((span.start + span.stop) / 2 for span in box) for box in boxes]
+        energies = scene.luma.new_tensor([each.energy + 1e-20 for each in self.scenes])
+        self.energies = energies / energies.mean()
         self.says = 1 / (self.energies + FLAT)
 
     @staticmethod
@@ -79,4 +73,4 @@ class Mosaic:
 
     def projection(self, like: Tensor) -> Projection:
         """From the weights of a motion, of this shape, to the cells' kernels."""
-        return Projection(like, self.rows, self.columns, self.frame, self.kept)
+        return Projection(like, self.rows, self.columns, self.frame)

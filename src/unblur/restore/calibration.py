@@ -11,14 +11,12 @@ from unblur.blur.tone import LINEAR
 from unblur.observe.scenes import Scenes
 from unblur.observe.spectrum import closest_fit
 
-#: How much of the kernel's measured misfit counts as noise.
-MISFIT_WEIGHT = 0.7
 #: Over the typical sharp gradient. With less noise than this the margins converge too slowly.
 LEAST_NOISE = 0.004
 #: The least relative error of an estimated kernel. Fitted to the spectrum, it hides its misfit.
 ESTIMATE_ERROR = 0.15
 #: As `Fit.error` rises from a close fit to a loose one, `edge_error` rises from 0 to its most.
-CLOSE_FIT, LOOSE_FIT, MOST_EDGE_ERROR = 0.025, 0.09, 0.03
+CLOSE_FIT, LOOSE_FIT, MOST_EDGE_ERROR = 0.018, 0.055, 0.03
 #: Of a loose fit, the misfit that counts everywhere is at most this, over the usual gradient.
 MOST_MISFIT = 0.28
 #: Of a larger frame, the best part of this size is enough.
@@ -66,9 +64,7 @@ def calibrate(scenes: Scenes, blur: Blur) -> Calibration:
         box = scenes.detail.window(max(kernel.shape))
         perceived, linear = perceived.cropped(box), scenes.linear(curve).cropped(box)
         fit = closest_fit(linear, kernel)
-        misfit = (
-            MISFIT_WEIGHT * float(fit.misfit) * (perceived.energy / (linear.energy or 1)) ** 0.5
-        )
+        misfit = float(fit.misfit) * (perceived.energy / (linear.energy or 1)) ** 0.5
         looseness = float(np.interp(float(fit.error), (CLOSE_FIT, LOOSE_FIT), (0, 1)))
     # A loose fit's errors at strong edges are counted there, so a few lights must not set the rest.
     usual = float(perceived.local_energy(REACH).sqrt().mean()) + 1e-10

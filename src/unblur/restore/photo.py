@@ -50,7 +50,7 @@ class Steps:
     most_patches: int
 
 
-LIGHT, FULL = Steps(9, 5, 0.34, 3), Steps(42, 1.8, 0.55, 14)
+LIGHT, FULL = Steps(9, 1.8, 0.34, 3), Steps(42, 1.8, 0.55, 14)
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,7 @@ class PhotoPrior:
     def tile_side(self) -> int:
         return TILE_SIDE if self.colours.is_cpu else LARGE_TILE_SIDE
 
+    @torch.inference_mode()
     def solve(self, tile: Observation, kernels: Tensor, report: Reporter) -> Tensor:
         solution = self.deconvolve(tile, kernels.mean(0))
         return where_it_fits(tile, solution.convolution.crop(solution.sharp), solution)
