@@ -111,3 +111,16 @@ def test_a_jpegs_ripple_does_not_hide_what_was_clipped():
     clipped = observation_of(as_jpeg(bright, 85) / 255).clipped.permute(1, 2, 0).numpy()
     assert clipped[bright > 1].mean() > 0.9
     assert not clipped[bright < 0.85].any()
+
+
+def test_a_crisp_photo_is_sharp_without_a_search():
+    stages = set()
+    crisp = ndimage.zoom(leaves((600, 600)), 0.25, order=0)
+    result = unblur.deblur(crisp, progress=lambda now: stages.add(now.stage))
+    assert (result.status, stages) == ("sharp", {"Finishing"})
+
+
+def test_a_free_kernel_that_copies_the_scenes_spectrum_has_little_credit_without_its_phase():
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(200, 300)), 0.5)
+    picture = blurred(0.5 + 0.3 * grain, disc(5))
+    assert score_of(picture, disc(5)) > score_of(picture, disc(5), free=False) / 2

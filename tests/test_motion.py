@@ -147,3 +147,5 @@ def test_holes_and_flat_cells_have_no_say_in_the_motion():
     fits = Evidence(scene_of(picture)).fits(motion)
     assert motion.weights.shape[1:] == (15, 15)
     assert fits.mean(fits.spectrum) < -0.015
+    polished = Evidence(scene_of(picture)).fits(polish_motion(scene_of(picture), motion, SILENT))
+    assert polished.mean(polished.spectrum) < -0.015

@@ -7,6 +7,7 @@ from scipy import ndimage, optimize, signal
 import unblur
 from unblur.restore import photo, variation
 from unblur.restore.data import Data
+from unblur.restore.ringing import without_ringing
 from unblur.restore.variation import least_variation
 
 SHARP = leaves()
@@ -142,3 +143,24 @@ def test_a_lamp_far_above_white_shrinks_to_a_point():
     night[60, 70] = 100
     blurry = blurred(night ** (1 / 2.2), hook(), gamma=2.2).clip(0, 1)
     assert (restored(blurry, gamma=2.2) > 0.7).sum() < (blurry > 0.7).sum() / 3
+
+
+def test_the_first_stage_ends_once_it_has_converged_and_goes_on_behind_clipped_lights():
+    def steps(sharp):
+        blurry = torch.tensor(blurred(sharp, hook()).clip(0, 1)[None]).float()
+        data = Data(blurry, torch.tensor(hook()).float(), blurry >= 0, blurry == 1)
+        return least_variation(data, 0.004**2, 0.02, 60, settled=photo.FULL.settled)[1]
+
+    lit = SHARP * 0.6
+    lit[60:68, 70:78] = 4
+    assert steps(0 * SHARP + 0.5) < steps(SHARP) < steps(lit) - 9
+
+
+def test_ripples_on_flat_ground_are_taken_back_and_restored_detail_is_not():
+    sharp = np.full((100, 300), 0.4)
+    sharp[:, :60] = leaves((100, 60))
+    rippled = sharp + 0.05 * np.sin(np.arange(300) * 0.2) * (np.arange(300) > 120)
+    tensors = (blurred(sharp, hook(), 0.001)[None], rippled[None], hook())
+    (calm,) = without_ringing(*(torch.tensor(each).float() for each in tensors)).numpy()
+    assert calm[:, 150:].std() < rippled[:, 150:].std() / 4
+    assert np.abs(calm - sharp)[:, :60].max() < 0.01

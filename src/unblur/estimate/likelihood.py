@@ -105,7 +105,7 @@ class Posterior:
         (first,), _ = least_variation(data, self.noise**2, energy, steps)
         self.sharp, self.field = level.convolution.transform(first), gradient(first)
         self.shrunk, self.multiplier = self.field, torch.zeros_like(self.field)
-        self.floor = FLOOR * scene.energy
+        self.floor = FLOOR * max(scene.energy, scene.noise**2)  # a cell can be all black
         self.variances = (
             smoothed(smoothed(squared_length(self.field), 2 / 3), 2 / 3) + 5 * self.floor
         )
