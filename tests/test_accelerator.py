@@ -15,9 +15,10 @@ from scipy import ndimage
 
 import unblur
 from unblur import files
+from unblur.blur.drift import Drift
 from unblur.blur.simulate import defocus_kernel, motion_kernel
 from unblur.blur.tone import DISPLAY, Tone
-from unblur.estimate import flow, motion, path, retrieval
+from unblur.estimate import flow, motion, outline, path, retrieval
 from unblur.estimate.echoes import Echoes
 from unblur.estimate.edges import Recipe, fit_to_edges
 from unblur.estimate.level import Level
@@ -26,10 +27,11 @@ from unblur.observe.observation import Observation
 from unblur.observe.scene import Scene
 from unblur.progress import SILENT
 from unblur.replay import replayed
+from unblur.restore import cautious
 from unblur.restore.data import Data
 from unblur.restore.layers import separate
 from unblur.restore.patches import sparse_patches
-from unblur.restore.variation import least_variation
+from unblur.restore.variation import ROUND, least_variation
 
 GROUND, (ROWS, COLUMNS) = leaves((256, 256)), np.indices((256, 256))
 SHARP = GROUND[:96, :112]
@@ -159,6 +161,7 @@ def trained(method, picture=TINY, **options):
 
 
 OPTICS = "widefield:na=1.4,index=1.515,nm=520/610,xy=100,z=300"
+DRIFT = Drift(unblur.Uniform.of(hook()), np.float32([[[0, 0], [2, 3]]]), 0, frame=SHAKEN.shape)
 CASES = {
     "defocused": (blurred(SHARP, defocus_kernel(7)), {"gamma": 2.2}),
     "shaken": (SHAKEN, {"kernel_size": 21}),
@@ -166,6 +169,7 @@ CASES = {
     "region": (SHAKEN, {"method": "fast", "region": (8, 8, 96, 80)}),
     "disc": (COLOUR, {"kernel": "disc:5", "gamma": "srgb"}),
     "line, with gaps": (GAPPY, {"kernel": "line:7@30"}),
+    "drift": (SHAKEN, {"kernel": DRIFT}),
     "turned": (ndimage.rotate(SHAKEN - 0.5, 10, order=1), {"kernel": hook()}),
     "masked": (
         SHAKEN,
@@ -286,12 +290,24 @@ def flow_lines(count, patch):
 
 def restorer_steps(steps, patch):
     data = Data.of(scene(), kernel())
-    first = least_variation(data, 1e-4, 0.01, steps)
+    first, _ = least_variation(data, 1e-4, 0.01, steps)
     sparse_patches(data, first, first.new_ones(1, 1), Tone(DISPLAY), 1e-4, 0.01, steps, 4)
 
 
 def layer_steps(steps, patch):
     separate(observed(), kernel(), scene().luma, 0.002, steps)
+
+
+def outline_steps(steps, patch):
+    patch(outline, "CUT_STEPS", steps)
+    luma = scene().luma
+    outline.cut(luma - 0.5, luma)
+
+
+def patchwork_steps(steps, patch):
+    patch(cautious, "STEPS", steps)
+    picture, only = PARTS["depths"]
+    unblur.deblur(picture, "fast", gamma=1, only=only)
 
 
 def steps_of(picture, options, times=1):
@@ -307,6 +323,8 @@ SOLVERS = {
     "flow": flow_lines,
     "restorer": restorer_steps,
     "layers": layer_steps,
+    "outline": outline_steps,
+    "patchwork": patchwork_steps,
     "sources": steps_of(*CASES["clipped stars"], times=5),
     "debid": steps_of(TINY, CASES["debid"][1]),
     "debid-paper": steps_of(*CASES["debid-paper"]),
@@ -326,3 +344,10 @@ def test_no_solver_waits_for_the_gpu_in_every_step(run, monkeypatch):
     few = waits(2)  # first, so that it is the one to fill the caches
     assert few
     assert waits(4) - few == Counter()
+
+
+def test_convergence_is_read_once_in_a_round(gpu):
+    data = Data.of(scene(), kernel())
+    gpu.reads.clear()
+    _, taken = least_variation(data, 1e-4, 0.01, 12, settled=1e-9)
+    assert 0 < gpu.reads.total() <= taken // ROUND < taken
