@@ -25,7 +25,7 @@ SAMPLES = 0.25, 0.5, 0.75
 #: Entries under this share of a kernel's peak are dropped.
 FAINT = 0.01
 #: Tiles are small enough for the blur to change by this many pixels across one.
-DRIFT = 1.0
+DRIFT = 0.4
 #: But a tile is at least this many kernels and pixels a side, or its margins would be all the work.
 LEAST_KERNELS, LEAST_SIDE = 2.5, 32
 

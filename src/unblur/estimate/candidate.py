@@ -57,7 +57,11 @@ def dot_share(candidates: Sequence[Candidate]) -> float:
     return min(min(peaks, default=0) / DOT, 1)
 
 
+def show_a_trace(candidates: Sequence[Candidate]) -> bool:
+    """Whether any of them explains more than a sharp picture's own texture would."""
+    return any(each.score <= 0 or each.lead + each.roll >= TRACE for each in candidates)
+
+
 def looks_sharp(candidates: Sequence[Candidate]) -> bool:
-    """Whether every search ended on a dot, and no blur of any kind left a trace."""
-    traces = (each.score <= 0 or each.lead + each.roll >= TRACE for each in candidates)
-    return dot_share(candidates) > 0.5 and not any(traces)
+    """Whether every search ended near a dot, and no blur of any kind left a trace."""
+    return dot_share(candidates) > 0.5 and not show_a_trace(candidates)

@@ -36,7 +36,7 @@ from unblur.progress import Reporter
 
 #: Only bold edges count, and a stray pose is dear: a real photo's errors are not mere noise.
 RECIPE = Recipe(weight=8, final=0.3, whitening=0.5, ridge=0.1, smooth=0.03, isolation=15)
-#: At each scale, from a dot and from a start; and the steps of each update of the poses.
+#: At each scale, from a dot, and from a start or in haste; and the steps of each update of the poses.
 ALTERNATIONS, FEW_ALTERNATIONS, STEPS = 5, 3, 24
 #: The picture's shorter side at the coarsest scale.
 SMALLEST_PICTURE = 90
@@ -59,7 +59,9 @@ LEAST_RATE = 0.003
 POLISH_STEPS, MISFIT, WITHIN_REACH = 6, 0.25, 0.03
 
 
-def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None = None) -> Motion:
+def find_motion(
+    scene: Scene, limit: int, report: Reporter, start: Motion | None = None, hasty: bool = False
+) -> Motion:
     """The poses that explain the `scene`, within a blur of `limit` pixels.
 
     From a `start`, only the scales are gone through at which it has room to be wrong in detail.
@@ -73,7 +75,7 @@ def find_motion(scene: Scene, limit: int, report: Reporter, start: Motion | None
         widest = int(extent(weights.sum(0))) + len(weights) // 3
         coarsest = min(START_SIDE / (widest * pitch), 1 / ZOOM) * 0.99
     reduction = min(min(scene.shape) / SMALLEST_PICTURE, limit / FIRST_SIDE)
-    alternations = FEW_ALTERNATIONS if start else ALTERNATIONS
+    alternations = FEW_ALTERNATIONS if start or hasty else ALTERNATIONS
     for scale in pyramid(scene, reduction, alternations, MOST_PIXELS, report):
         if scale.zoom < coarsest:
             continue

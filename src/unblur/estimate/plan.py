@@ -6,7 +6,7 @@ import torch
 
 from unblur.blur.tone import CAMERA, LINEAR, ToneCurve
 from unblur.blur.uniform import Uniform
-from unblur.estimate.candidate import Candidate, dot_share, looks_sharp
+from unblur.estimate.candidate import Candidate, dot_share, looks_sharp, show_a_trace
 from unblur.estimate.fringes import EXTENT
 from unblur.estimate.proposals import CLEAR, CONVINCING, MARGIN, PROMISING, Proposals
 from unblur.estimate.search import SCOUT, SINGLE, SearchEffort
@@ -101,10 +101,10 @@ def _add_rivals(found: Proposals, effort: SearchEffort, report: Reporter) -> Non
         start = best if best.score < CONVINCING else path
         found.add_motion(start.blur if start.score < PROMISING else None, camera.part(0.7, 1))
     enough = CONVINCING if found.best.roll > PLAIN_ROLL else CLEAR
-    dot = dot_share(found.candidates) == 1
+    hopeless = dot_share(found.candidates) == 1 or not show_a_trace(found.candidates)
     if kernel:
         found.prefer(kernel)
-    elif found.best_score > enough and not (dot and found.scenes.sharpness.in_places):
+    elif found.best_score > enough and not (hopeless and found.scenes.sharpness.in_places):
         found.add_kernel(effort, report.part(0.7, 1))
 
 

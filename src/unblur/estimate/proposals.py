@@ -168,7 +168,8 @@ class Proposals:
 
     def add_roll(self) -> Candidate:
         """A short motion. A roll can leave the frame's middle sharp, and its kernel a dot."""
-        return self.add(Candidate(find_motion(self.scene, min(self.limit, SHORT_ROLL), SILENT)))
+        motion = find_motion(self.scene, min(self.limit, SHORT_ROLL), SILENT, hasty=True)
+        return self.add(Candidate(motion))
 
     def add_motion(self, start: Blur | None, report: Reporter) -> Candidate:
         """Free poses from the edges of the whole frame, polished if they show any promise."""
