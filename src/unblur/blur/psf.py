@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage, stats
+from scipy import ndimage, special
 from torch import Tensor
 
 from unblur.errors import InputError
@@ -156,8 +156,8 @@ def _outskirts(values: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
 
 
 def _deviation(values: Array) -> float:
-    """The standard deviation, without the outliers."""
-    return float(stats.median_abs_deviation(values, scale="normal"))
+    """The standard deviation, without the outliers. `scipy.stats` has this, but is slow to load."""
+    return float(np.median(np.abs(values - np.median(values))) / special.ndtri(0.75))
 
 
 def _unwrapped(psf: Array) -> Array:

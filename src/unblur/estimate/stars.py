@@ -7,7 +7,9 @@ and a flux for each by weighted least squares.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import SupportsInt
 
+import numpy as np
 import torch
 from scipy.ndimage import label
 from torch import Tensor
@@ -227,11 +229,11 @@ def _denoise(profile: Tensor, errors: Tensor) -> Tensor:
     wide = smooth(smoothed)
     # No PSF is negative, so the dips show how far the rest can be believed.
     scatter = wide[wide < 0].square().mean().sqrt().nan_to_num(0)
-    lit = _joined(wide > FAINT * scatter, torch.unravel_index(wide.argmax(), wide.shape))
+    lit = _joined(wide > FAINT * scatter, np.unravel_index(int(wide.argmax()), wide.shape))
     return (torch.where(smoothed > ROUGH * errors, profile, smoothed) * lit).clamp_min(0)
 
 
-def _joined(mask: Tensor, place: Sequence[int | Tensor]) -> Tensor:
+def _joined(mask: Tensor, place: Sequence[SupportsInt]) -> Tensor:
     """The part of a mask that hangs together with one place."""
     labels = label(mask.numpy(force=True))[0]
     return torch.from_numpy(labels == labels[tuple(map(int, place))]).to(mask.device)

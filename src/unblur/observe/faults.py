@@ -78,7 +78,9 @@ def _spikes(planes: Tensor, seen: Tensor) -> Tensor:
     stride = round(planes.numel() * (5**0.5 - 1) / 2)
     while math.gcd(stride, planes.numel()) > 1:
         stride += 1
-    sample = torch.stack(torch.unravel_index(order * stride % planes.numel(), planes.shape), 1)
+    # Not `torch.unravel_index`, whose first call imports SymPy.
+    flat, (_, height, width) = order * stride % planes.numel(), planes.shape
+    sample = torch.stack([flat // (height * width), flat // width % height, flat % width], 1)
     patches = _patches(planes, seen, sample, 2)
     known = patches[patches.isfinite()]
     if len(known) == 0:
