@@ -8,7 +8,6 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-import torch
 from cli_support import blurry, command_fixture, pixels, put, started, tree  # noqa: F401
 
 import unblur
@@ -143,7 +142,8 @@ def test_a_dead_worker_costs_only_its_own_file():
 def test_the_cores_and_the_memory_decide_how_many_work_at_once(
     monkeypatch, method, jobs, gigabytes, workers
 ):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    for name, value in ("OMP_NUM_THREADS", "2"), ("MKL_NUM_THREADS", "2"), ("MKL_DYNAMIC", "false"):
+        monkeypatch.setenv(name, value)
     monkeypatch.setattr("psutil.virtual_memory", lambda: Mock(available=gigabytes * 10**9))
     put("other.png")
     request, turns, counts = Request(method, kernel=Path("k.npy"), device="cpu"), [], set()

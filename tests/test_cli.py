@@ -23,6 +23,13 @@ from unblur.cli.settings import parse_settings
 from unblur.settings import DEFAULT_METHOD
 
 GIVEN = "--kernel k.npy --gamma 1"
+LIST_MODULES = """
+import sys, unblur.cli
+try:
+    unblur.cli.main(sys.argv[1:])
+finally:
+    print(*sys.modules)
+"""
 
 
 def error(one, other):
@@ -300,3 +307,19 @@ def test_settings_take_their_annotated_types(monkeypatch):
     for pair in ("heads=1.5", "heads", "rate=nan", "centre=maybe", "widths=4,", "start=end"):
         with pytest.raises(InputError, match=f"--set {pair}:"):
             parse_settings("example", [pair])
+
+
+@pytest.mark.usefixtures("command")
+@pytest.mark.parametrize(
+    ("words", "unneeded"),
+    [
+        ("photo.png --kernel k.npy", {"sympy", "scipy.stats", "torch._dynamo", "astropy"}),
+        ("photo.png other.png -o out --method fast", {"torch"}),  # which only its workers need
+    ],
+)
+def test_slow_libraries_are_loaded_only_where_needed(words, unneeded):
+    put("other.png")
+    call = [sys.executable, "-c", LIST_MODULES, *words.split()]
+    loaded = subprocess.run(call, capture_output=True, text=True, check=True).stdout.split()
+    assert "unblur.cli.deblur" in loaded
+    assert unneeded.isdisjoint(loaded)

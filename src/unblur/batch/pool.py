@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 
 import psutil
@@ -19,6 +19,7 @@ from unblur.batch.items import Group, Receipt, failed
 from unblur.batch.request import Request
 from unblur.batch.work import run
 from unblur.progress import Progress
+from unblur.startup import put_off_full_collections
 
 #: Seconds that a worker gets to tidy up after it is told to stop.
 _GRACE = 2
@@ -30,12 +31,23 @@ _LIGHT_METHODS = "debid", "ensemble", "fast"
 _USUAL_MOST = 4
 
 
+@dataclass(frozen=True)
+class _Crew:
+    """How many workers there are. Unless it is `settled`, that is the most, and the first decides.
+
+    Deciding takes PyTorch, which the command itself then need not load.
+    """
+
+    workers: int
+    settled: bool
+
+
 class _Process:
-    def __init__(self, request: Request, workers: int) -> None:
+    def __init__(self, request: Request, crew: _Crew) -> None:
         # A fork would inherit locks from threads that it does not have, and cannot use CUDA.
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, request, workers))
+        self.process = context.Process(target=_serve, args=(theirs, request, crew))
         self.group: Group = ()
         #: The memory that its picture needs, once read, and whether it has leave to use that.
         self.needs, self.admitted = 0, False
@@ -73,12 +85,14 @@ def run_here(
     if not groups:
         return
     waiting, memory = iter(groups), psutil.virtual_memory().available
-    workers = min(workers or _usual_workers(request, memory), len(groups))
+    most = workers or max(1, min(_USUAL_MOST, memory // (2 * _WORKER_BYTES)))
+    crew = _Crew(min(most, len(groups)), settled=bool(workers))
     pool: list[_Process] = []
     try:
         while True:
+            workers = crew.workers if crew.settled else 1
             while len(pool) < workers and (group := next(waiting, None)):
-                pool.append(_Process(request, workers))
+                pool.append(_Process(request, crew))
                 pool[-1].give(group)
             if not pool:
                 return
@@ -90,6 +104,9 @@ def run_here(
                 except (EOFError, OSError):
                     yield from failed(worker.group, "its process died, perhaps for lack of memory")
                 else:
+                    if isinstance(answer, _Crew):
+                        crew = answer
+                        continue
                     if isinstance(answer, Progress):
                         progress(worker.group, answer)
                         continue
@@ -107,7 +124,7 @@ def run_here(
             worker.stop()
 
 
-def _usual_workers(request: Request, memory: int) -> int:
+def _usual_workers(request: Request) -> int:
     """One for each of PyTorch's threads. An accelerator, or a published method, is for one."""
     import torch
 
@@ -115,7 +132,7 @@ def _usual_workers(request: Request, memory: int) -> int:
 
     if resolve_device(request.device).type != "cpu" or request.method not in _LIGHT_METHODS:
         return 1
-    return max(1, min(torch.get_num_threads(), _USUAL_MOST, memory // (2 * _WORKER_BYTES)))
+    return torch.get_num_threads()
 
 
 def _admit(pool: list[_Process], room: int) -> None:
@@ -127,11 +144,14 @@ def _admit(pool: list[_Process], room: int) -> None:
             worker.send(None)
 
 
-def _serve(pipe: Connection, request: Request, workers: int) -> None:
+def _serve(pipe: Connection, request: Request, crew: _Crew) -> None:
     threading.Thread(target=_follow_parent, daemon=True).start()
+    put_off_full_collections()
     import torch
 
-    torch.set_num_threads(max(1, torch.get_num_threads() // workers))
+    if not crew.settled:
+        crew = _Crew(min(crew.workers, _usual_workers(request)), settled=True)
+    torch.set_num_threads(max(1, torch.get_num_threads() // crew.workers))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
     def progress(now: Progress) -> None:
@@ -142,6 +162,7 @@ def _serve(pipe: Connection, request: Request, workers: int) -> None:
         pipe.recv()
 
     with suppress(EOFError, OSError, SystemExit):
+        pipe.send(crew)
         while True:
             pipe.send(run(pipe.recv(), request, progress, admit))
     os._exit(0)  # everything is tidy by now, and unloading PyTorch would take another second

@@ -1,29 +1,40 @@
 """The `unblur` command: picks the subcommand, and turns every error into one line."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 import typer
 
 from unblur.cli.terminal import complain
 from unblur.errors import InputError
+from unblur.startup import put_off_full_collections
 
 SUBCOMMANDS = ("simulate", "score", "bench", "serve")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command, and exit with its status."""
+    """Run the command, and exit with its status. Without `arguments`, this process is its own."""
+    if arguments is None:
+        put_off_full_collections()
     # As an exception, the signal passes through every `finally` that removes a partial file.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     typed = sys.argv
     sys.argv = [*typed[:1], *(typed[1:] if arguments is None else arguments)]
     try:
-        sys.exit(_run())
+        status = _run()
     finally:
         sys.argv = typed
         signal.signal(signal.SIGTERM, previous)
+    if arguments is None:
+        with suppress(OSError, AttributeError):  # a closed stream is left to Python's own exit
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)  # everything is tidy by now, and unloading PyTorch takes long
+    sys.exit(status)
 
 
 def _run() -> int:

@@ -17,6 +17,7 @@ from typing import IO, Any, TypeVar
 
 from unblur.errors import Cancelled
 from unblur.progress import Progress
+from unblur.startup import put_off_full_collections
 
 Answer = TypeVar("Answer")
 
@@ -110,6 +111,7 @@ def _main() -> None:
         Path("/proc/self/oom_score_adj").write_text(FIRST_TO_GO)
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints is not a reply
+    put_off_full_collections()
     import unblur.api  # noqa: F401
 
     with suppress(EOFError, OSError, pickle.UnpicklingError):  # the server has gone
