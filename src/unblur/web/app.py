@@ -10,7 +10,6 @@ from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
-from unblur.devices import resolve_device
 from unblur.errors import InputError
 from unblur.files import MAX_PIXELS
 from unblur.web.guard import Guard
@@ -20,7 +19,10 @@ from unblur.web.routes import Server, router
 
 def create_app(device: str = "auto", max_pixels: int = MAX_PIXELS) -> FastAPI:
     """The page and its API. Serve it on loopback only: it has no log-in."""
-    resolve_device(device)
+    if device not in ("auto", "cpu"):  # otherwise the page can open before PyTorch is loaded
+        from unblur.devices import resolve_device
+
+        resolve_device(device)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Literal
 
 import psutil
@@ -91,6 +92,7 @@ class Desk:
         self._jobs: dict[str, Job] = {}
         self._queue = ThreadPoolExecutor(1, "unblur")
         self._worker = Worker()
+        self._queue.submit(import_module, "unblur.api")  # to unpickle the worker's answers
 
     def add(self, photo: Photo) -> str:
         """Keep a photo under a key that other users of this computer cannot guess."""
