@@ -76,11 +76,14 @@ def _bytes(pixels: Pixels, black: float, white: float) -> Shown:
 
 def shrunk(shown: Shown, block: int) -> Shown:
     """Averaged over squares of `block` pixels a side. A part of a square counts as one."""
-    rows, columns = (math.ceil(side / block) for side in shown.shape[:2])
-    height, width, channels = shown.shape
+    if block == 1:
+        return shown
+    height, width = shown.shape[:2]
     whole = np.pad(shown, [(0, -height % block), (0, -width % block), (0, 0)], mode="edge")
-    strips = whole.reshape(rows, block, columns, block, channels).sum(1, dtype=np.uint32)
-    return (strips.sum(2) / block**2).round().astype(np.uint8)
+    strips = whole.reshape(-1, block, *whole.shape[1:]).sum(1, dtype=np.uint32)
+    # NumPy sums slowly along a short axis, so the columns are added as slices.
+    squares = np.asarray(sum(strips[:, n::block] for n in range(block)))
+    return (squares / block**2).round().astype(np.uint8)
 
 
 def show_kernel(kernel: Pixels) -> Shown:

@@ -166,7 +166,8 @@ def detail_regions(shown: Shown) -> list[Region]:
         for y in range(height % down // 2, height - down + 1, down)
         for x in range(width % across // 2, width - across + 1, across)
     ]
-    contrast = [shown[y : y + h, x : x + w].std((0, 1)).sum() for x, y, w, h in cells]
+    planes = np.moveaxis(shown, -1, 0)  # one at a time is several times faster
+    contrast = [sum(each[y : y + h, x : x + w].std() for each in planes) for x, y, w, h in cells]
     return [cells[best] for best in np.argsort(contrast)[::-1][:DETAILS]]
 
 
