@@ -70,7 +70,8 @@ def test_the_download_is_what_the_library_returns_with_its_profile(client):
     icc = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     photo = upload(client, tiff(blurry_photo(), iccprofile=icc))
     (result,) = restore(client, photo, method="fast")["results"]
-    expected = unblur.deblur(blurry_photo(), method="fast", device="cpu")
+    declared = unblur.Recording(curve="srgb")
+    expected = unblur.deblur(blurry_photo(), method="fast", device="cpu", recording=declared)
     assert result["message"] == expected.message
     np.testing.assert_array_equal(downloaded(client, photo), expected.image, strict=True)
     assert icc in download(client, photo).content
