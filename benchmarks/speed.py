@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py --sizes 256,1MP --only fast,score --device cpu
 
-Each figure comes from a fresh process. docs/tools.md explains the columns.
+Each figure comes from a fresh process. docs/speed.md explains the columns.
 """
 
 import argparse
@@ -148,14 +148,19 @@ def profiled(call: Callable[[], Any], on_cuda: bool) -> Row:
     return {kind: sum(spent[name] for name in names) / seconds for kind, names in OPERATORS.items()}
 
 
+def on_threads(count: int) -> dict[str, str]:
+    """The environment for a process that is to use so many."""
+    return os.environ | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(count))
+
+
 def watch(words: list[object], options: argparse.Namespace) -> tuple[Row, str | None]:
     """Run a process within the limits. Returns its cost, and its output if it succeeded."""
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(options.threads))
+    environment = on_threads(options.threads)
     allowed, peak, stopped = MEMORY_SHARE * psutil.virtual_memory().available, 0, ""
     start, before = time.perf_counter(), os.times()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         arguments = [str(word) for word in words]
-        process = subprocess.Popen(arguments, stdout=out, stderr=errors, env=os.environ | threads)
+        process = subprocess.Popen(arguments, stdout=out, stderr=errors, env=environment)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, psutil.Process(process.pid).memory_info().rss)
@@ -199,14 +204,24 @@ def line(row: Row) -> str:
     return "  ".join(cell(name, form) for name, form in COLUMNS.items()).rstrip()
 
 
+def add_lists(parser: argparse.ArgumentParser, **lists: list[str]) -> None:
+    """Add options that each take some of their choices, with commas between. The default is all."""
+
+    def chosen(choices: list[str], text: str) -> list[str]:
+        if unknown := set(text.split(",")) - set(choices):
+            raise argparse.ArgumentTypeError(f"takes {','.join(choices)}, not {min(unknown)}")
+        return text.split(",")
+
+    for name, choices in lists.items():
+        kind = partial(chosen, choices)
+        parser.add_argument(f"--{name}", type=kind, default=choices, help=",".join(choices))
+
+
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    lists = {"sizes": [*SIZES], "only": [*TOOLS, *unblur.METHODS], "routes": ["api", "command"]}
-    for name, choices in lists.items():
-        split = partial(str.split, sep=",")
-        parser.add_argument(f"--{name}", type=split, default=choices, help=",".join(choices))
+    add_lists(parser, sizes=[*SIZES], only=[*TOOLS, *unblur.METHODS], routes=["api", "command"])
     parser.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
     parser.add_argument("--threads", type=int, default=1, help="CPU threads (1)")
     parser.add_argument("--steps", type=int, default=10, help=f"for {', '.join(LONG_FITS)} (10)")
@@ -215,9 +230,6 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, help="also save the rows in this file")
     parser.add_argument("--child", nargs=4, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    for name, choices in lists.items():
-        if unknown := set(getattr(options, name)) - set(choices):
-            parser.error(f"--{name} takes {','.join(choices)}, not {min(unknown)}")
     try:
         options.device = str(resolve_device(options.device))
     except unblur.InputError as error:
