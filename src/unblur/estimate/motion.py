@@ -36,7 +36,7 @@ from unblur.progress import Reporter
 
 #: Only bold edges count, and a stray pose is dear: a real photo's errors are not mere noise.
 RECIPE = Recipe(weight=8, final=0.3, whitening=0.5, ridge=0.1, smooth=0.03, isolation=15)
-#: At each scale, from a dot, and from a start or in haste; and the steps of each update of the poses.
+#: At each scale, from a dot, and from a start or in haste; and the steps of each pose update.
 ALTERNATIONS, FEW_ALTERNATIONS, STEPS = 5, 3, 24
 #: The picture's shorter side at the coarsest scale.
 SMALLEST_PICTURE = 90
