@@ -74,7 +74,8 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options, best: Candidate) ->
         doubt = replace(blur.trust, status="uncertain")
         return _find_parts(scenes, doubt, options, blur) or blur
     cells = check_cells(scenes.linear(blur.curve or LINEAR), blur)
-    if not holds_all_over(cells) and (parts := _find_parts(scenes, blur.trust, options, blur)):
+    parts = None if holds_all_over(cells) else _find_parts(scenes, blur.trust, options, blur)
+    if parts and (parts.trust.status == "deblurred" or best.score > DOUBTFUL):
         return parts
     if not (may_drift(cells) and TABLE[options.method_name].search.rivals):
         return blur

@@ -41,7 +41,7 @@ PROMISING = 0.005
 #: What a polish may gain, so a blur that scores within this of the best is still in the running.
 MARGIN = 0.04
 #: A thorough search's kernel needs only this share of another kernel's score.
-NEAR = 0.75
+NEAR = 0.45
 
 
 class Proposals:

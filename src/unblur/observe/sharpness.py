@@ -17,6 +17,8 @@ FIRST_GROWTH, SECOND_GROWTH = 1.65, 1.5
 #: share of the cells of this side have up to this many times that growth. Cells with lights, or
 #: with under this share of the mean energy, do not count.
 SOME, CELL, NEARLY, FLAT = 0.1, 64, 1.5, 0.2
+#: In a scene this dark, with this share of its detail round lights, thin streaks pass for edges.
+DARK, LIGHTS = 0.3, 0.3
 #: In a drawing, this share of the energy along both axes is in steps over half of the whole range.
 HARD_EDGES = 0.75
 #: The most pixels a side that are looked at, in the middle.
@@ -41,7 +43,9 @@ class Sharpness:
         detail = coarser[1].mean(0)
         cells = _growth(coarser)[unlit & (detail > FLAT * detail.mean())]
         crisp = bool(_growth(torch.stack([whole, *coarser[:2].mean(-1)])) < 1)
-        return Sharpness(crisp, crisp or bool((cells < NEARLY).sum() > SOME * len(cells)))
+        places = (cells < NEARLY).sum() > SOME * len(cells)
+        night = sizes[-1].luma.median() < DARK and detail[~unlit].sum() > LIGHTS * detail.sum()
+        return Sharpness(crisp, crisp or bool(places and not night))
 
 
 def is_hard_edged(scene: Scene) -> bool:
