@@ -9,17 +9,15 @@ from unblur.blur.kernels import squared
 from unblur.blur.model import Blur, Trust
 from unblur.blur.tone import LINEAR
 from unblur.blur.uniform import Uniform
-from unblur.estimate.candidate import Candidate, dot_share, looks_sharp
-from unblur.estimate.evidence import ROLL
+from unblur.estimate.candidate import Candidate, looks_sharp
 from unblur.estimate.tidying import extent, prune
 from unblur.observe.scenes import Scenes, lack_of_evidence, region_of
 from unblur.result import Hypothesis, Status
 
 #: The score that no blur is given. A candidate must do better.
 NO_BLUR = -0.012
-#: It gains this much more where a search for the kernel has met sharp edges, unless a roll
-#: accounts for those.
-SHARP_EDGES = 0.025
+#: A free kernel must do this much better still. Of those that did not, half spoilt their photo.
+FREEDOM = 0.018
 #: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
 LEAST_SPREAD = 0.6
 #: A kernel with this share of its light at its origin changes nothing.
@@ -41,8 +39,7 @@ def choose(scenes: Scenes, candidates: Sequence[Candidate]) -> tuple[Blur, tuple
         return Uniform.of([[1]], curve=LINEAR, trust=_uncertain(*lack) if lack else SHARP), ()
     ranked = sorted(candidates, key=lambda each: each.score)
     best = ranked[0]
-    edges = max(SHARP_EDGES * dot_share(ranked) ** 4 - ROLL * max(best.roll, 0), 0)
-    if best.score < NO_BLUR - edges:
+    if best.score < NO_BLUR - FREEDOM * best.free:
         trust = _removed(best.blur) if best.spread > LEAST_SPREAD else SHARP
     else:
         sharp = looks_sharp(ranked) or scenes.sharpness.crisp
