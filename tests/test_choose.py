@@ -124,3 +124,9 @@ def test_a_free_kernel_that_copies_the_scenes_spectrum_has_little_credit_without
     grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(200, 300)), 0.5)
     picture = blurred(0.5 + 0.3 * grain, disc(5))
     assert score_of(picture, disc(5)) > score_of(picture, disc(5), free=False) / 2
+
+
+@pytest.mark.parametrize(("ripples", "status"), [(-0.1, "deblurred"), (0.1, "uncertain")])
+def test_a_weak_free_kernel_is_believed_only_if_it_cleans_the_edges(ripples, status):
+    weak = Candidate(unblur.Uniform.of(hook()), score=-0.02, ripples=ripples)
+    assert choose(Scenes([observation_of(BLURRY)]), [weak])[0].trust.status == status

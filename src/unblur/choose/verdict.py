@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from unblur.blur.kernels import squared
@@ -16,8 +17,9 @@ from unblur.result import Hypothesis, Status
 
 #: The score that no blur is given. A candidate must do better.
 NO_BLUR = -0.012
-#: A free kernel must do this much better still. Of those that did not, half spoilt their photo.
-FREEDOM = 0.018
+#: What a free kernel's score must do better by: least if it leaves cleaner edges than no blur
+#: does, by this `Fits.ripples`, and most if it does not. Of such weak kernels, half spoil a photo.
+CLEANER, DOUBT = (-0.07, 0), (-0.005, 0.018)
 #: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
 LEAST_SPREAD = 0.6
 #: A kernel with this share of its light at its origin changes nothing.
@@ -39,10 +41,10 @@ def choose(scenes: Scenes, candidates: Sequence[Candidate]) -> tuple[Blur, tuple
         return Uniform.of([[1]], curve=LINEAR, trust=_uncertain(*lack) if lack else SHARP), ()
     ranked = sorted(candidates, key=lambda each: each.score)
     best = ranked[0]
-    if best.score < NO_BLUR - FREEDOM * best.free:
+    if best.score < NO_BLUR - best.free * np.interp(best.ripples, CLEANER, DOUBT):
         trust = _removed(best.blur) if best.spread > LEAST_SPREAD else SHARP
     else:
-        sharp = looks_sharp(ranked) or scenes.sharpness.crisp
+        sharp = scenes.sharpness.crisp or (scenes.sharpness.in_places and looks_sharp(ranked))
         trust = SHARP if sharp else _uncertain(*NO_BLUR_FITS)
     removed = trust.status == "deblurred"
     blur = best.blur if removed else Uniform.of([[1]], curve=best.blur.curve)

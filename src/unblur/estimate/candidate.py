@@ -27,9 +27,10 @@ class Candidate:
         Its kernel could take any form, unlike a disc or a line.
     window
         The rows and columns that it was fitted on, or nothing for the whole scene.
-    score, error, roll, lead
-        Its `evidence.score`; the means of its `Fits.error` and `Fits.roll`; and by how much it
-        explains the spectrum better than no blur.
+    score, lead
+        Its `evidence.score`, and by how much it explains the spectrum better than no blur.
+    error, roll, ripples
+        The means of those of its `Fits`.
     """
 
     blur: Blur
@@ -39,6 +40,7 @@ class Candidate:
     score: float = 0
     roll: float = 0
     lead: float = 0
+    ripples: float = 0
 
     @cached_property
     def across(self) -> int:

@@ -85,10 +85,9 @@ class Proposals:
         if fits is None or (blur.varies and fits.mean(fits.roll) < FAINT_ROLL):
             return self.add(replace(candidate, blur=Uniform.of(blur.kernel)))
         blur, total = replace(blur, curve=self.curve), score(blur, fits, candidate.free)
-        error, roll, lead = map(fits.mean, (fits.error, fits.roll, -fits.spectrum))
-        self.candidates.append(
-            replace(candidate, blur=blur, score=total, error=error, roll=roll, lead=lead)
-        )
+        terms = {name: fits.mean(getattr(fits, name)) for name in ("error", "roll", "ripples")}
+        terms |= {"score": total, "lead": -fits.mean(fits.spectrum)}
+        self.candidates.append(Candidate(blur, candidate.free, candidate.window, **terms))
         return self.candidates[-1]
 
     def under(self, curve: ToneCurve, candidates: Sequence[Candidate]) -> "Proposals":
