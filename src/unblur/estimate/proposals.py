@@ -40,8 +40,9 @@ CONVINCING, CLEAR = -0.06, -0.11
 PROMISING = 0.005
 #: What a polish may gain, so a blur that scores within this of the best is still in the running.
 MARGIN = 0.04
-#: A thorough search's kernel needs only this share of another kernel's score.
-NEAR = 0.45
+#: A thorough search's kernel needs only this share of a quick one's score, and this of a motion's
+#: middle kernel, which was fitted to the very cells that score it.
+NEAR_QUICK, NEAR_MOTION = 0.75, 0.45
 
 
 class Proposals:
@@ -124,7 +125,8 @@ class Proposals:
 
         def gives_way(rival: Candidate) -> bool:
             doubtful = bool(rival.window) and CONVINCING < rival.score < 0
-            return rival.free and (doubtful or kernel.score < min(NEAR * rival.score, 0))
+            near = NEAR_QUICK if rival.window else NEAR_MOTION
+            return rival.free and (doubtful or kernel.score < min(near * rival.score, 0))
 
         self.candidates = [
             each
