@@ -11,6 +11,7 @@ from unblur.blur.model import Blur, Trust
 from unblur.blur.tone import LINEAR
 from unblur.blur.uniform import Uniform
 from unblur.estimate.candidate import Candidate, looks_sharp
+from unblur.estimate.proposals import CLEAR
 from unblur.estimate.tidying import extent, prune
 from unblur.observe.scenes import Scenes, lack_of_evidence, region_of
 from unblur.result import Hypothesis, Status
@@ -20,6 +21,11 @@ NO_BLUR = -0.012
 #: What a free kernel's score must do better by: least if it leaves cleaner edges than no blur
 #: does, by this `Fits.ripples`, and most if it does not. Of such weak kernels, half spoil a photo.
 CLEANER, DOUBT = (-0.07, 0), (-0.005, 0.018)
+#: A roll is as hard to fit by chance, and counts this many times for that.
+ROLL_CLEANS = 3
+#: One kernel over this many pixels leaves no abrupt edges. Beside them, it is likely the scene's
+#: own motif, such as the joint of a brick wall, and only a clear score will do.
+WIDE = 120
 #: Under this standard deviation in every direction, in pixels, a blur is a good lens's own.
 LEAST_SPREAD = 0.6
 #: A kernel with this share of its light at its origin changes nothing.
@@ -41,7 +47,7 @@ def choose(scenes: Scenes, candidates: Sequence[Candidate]) -> tuple[Blur, tuple
         return Uniform.of([[1]], curve=LINEAR, trust=_uncertain(*lack) if lack else SHARP), ()
     ranked = sorted(candidates, key=lambda each: each.score)
     best = ranked[0]
-    if best.score < NO_BLUR - best.free * np.interp(best.ripples, CLEANER, DOUBT):
+    if best.score < _score_to_beat(scenes, best):
         trust = _removed(best.blur) if best.spread > LEAST_SPREAD else SHARP
     else:
         sharp = scenes.sharpness.crisp or (scenes.sharpness.in_places and looks_sharp(ranked))
@@ -64,6 +70,15 @@ def outcome(blur: Blur, strength: float) -> tuple[Status, str]:
         if not blur.varies and blur.kernel[tuple(n // 2 for n in blur.kernel.shape)] > IDENTITY:
             return "uncertain", "The kernel is a single point, so the picture is unchanged."
     return blur.trust.status, blur.trust.message
+
+
+def _score_to_beat(scenes: Scenes, best: Candidate) -> float:
+    if not best.free:
+        return NO_BLUR
+    wide = WIDE * np.square(best.blur.kernel).sum() < 1 and not best.blur.varies
+    if wide and scenes.sharpness.stepped:
+        return CLEAR
+    return NO_BLUR - float(np.interp(best.ripples - ROLL_CLEANS * best.roll, CLEANER, DOUBT))
 
 
 def _uncertain(cause: str, remedy: str) -> Trust:

@@ -81,7 +81,7 @@ RECIPES = (
     Recipe(weight=3.7, final=0.55, whitening=0.2, ridge=0.02, smooth=0.09, paper=True, ink=True),
     Recipe(weight=2.5, whitening=0.6, ridge=0.08, isolation=5, paper=True),
 )
-SINGLE = SearchEffort((Recipe(),), alternations=3, window=12_000, budget=1, polish=2)
+SINGLE = SearchEffort((Recipe(),), alternations=3, window=20_000, budget=1, polish=2)
 SCOUT = SearchEffort(RECIPES[:3], alternations=4, window=110_000, budget=120_000, polish=6)
 THOROUGH = SearchEffort(
     RECIPES,

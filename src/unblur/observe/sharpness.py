@@ -13,6 +13,8 @@ from unblur.observe.scene import Scene
 #: Halving a sharp photo raises its gradients' energy by less than this, in every direction. So does
 #: halving it again, which is asked too, since a wide blur leaves little but grain at full size.
 FIRST_GROWTH, SECOND_GROWTH = 1.65, 1.5
+#: Halving raises the energy of a sharp step by this, and that of any softer edge by more.
+STEP_GROWTH = 2
 #: A portrait is sharp only in places, and a lens's softness goes only at half size. There, this
 #: share of the cells of this side have up to this many times that growth. Cells with lights, or
 #: with under this share of the mean energy, do not count.
@@ -27,10 +29,19 @@ WINDOW = 2000
 
 @dataclass(frozen=True)
 class Sharpness:
-    """Whether the finest detail is as strong as the coarser: all over, or nearly in places."""
+    """How the strength of a scene's detail changes with its size.
+
+    Attributes
+    ----------
+    crisp, in_places
+        The finest detail is as strong as the coarser: all over, or nearly so in places.
+    stepped
+        At half size, the edges in every direction are as abrupt as steps.
+    """
 
     crisp: bool
     in_places: bool
+    stepped: bool
 
     @staticmethod
     def of(scene: Scene) -> "Sharpness":
@@ -45,7 +56,9 @@ class Sharpness:
         crisp = bool(_growth(torch.stack([whole, *coarser[:2].mean(-1)])) < 1)
         places = (cells < NEARLY).sum() > SOME * len(cells)
         night = sizes[-1].luma.median() < DARK and detail[~unlit].sum() > LIGHTS * detail.sum()
-        return Sharpness(crisp, crisp or bool(places and not night))
+        half, quarter = coarser[:2].mean(-1)
+        stepped = bool((quarter < STEP_GROWTH * half).all())
+        return Sharpness(crisp, crisp or bool(places and not night), stepped)
 
 
 def is_hard_edged(scene: Scene) -> bool:
