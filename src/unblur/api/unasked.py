@@ -88,7 +88,7 @@ def reconsider(scenes: Scenes, blur: Blur, options: Options, best: Candidate) ->
 def _has_depth(scenes: Scenes, blur: Blur) -> bool:
     """Whether the frame is out of focus by differing amounts, which no one kernel can undo."""
     depth = find_depth(scenes.linear(blur.curve or LINEAR), scenes.observations[0].values)
-    return missed_focus(depth) and is_uneven(depth)
+    return is_uneven(depth) if missed_focus(depth) else has_soft_ground(depth) and is_defocus(depth)
 
 
 def _find_parts(scenes: Scenes, whole: Trust, options: Options, rival: Blur) -> Parts | None:
