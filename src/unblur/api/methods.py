@@ -11,7 +11,7 @@ from unblur.papers.deep_url import deep_url
 from unblur.papers.richardson_lucy import richardson_lucy
 from unblur.papers.selfdeblur import selfdeblur
 from unblur.papers.task import Estimate, Task
-from unblur.restore.photo import FULL, LIGHT, PhotoPrior, Steps
+from unblur.restore.photo import FULL, LIGHT, PATIENT, PhotoPrior, Steps
 from unblur.restore.restorer import Prior
 
 
@@ -42,7 +42,7 @@ class Method:
 TABLE: Mapping[str, Method] = {
     "ensemble": Method(),
     "fast": Method(SINGLE, LIGHT),
-    "debid": Method(prior=DebidPrior),
+    "debid": Method(steps=PATIENT, prior=DebidPrior),
     "debid-paper": Method(fit=debid),
     "deep-url": Method(fit=deep_url, fits_given=True),
     "richardson-lucy": Method(fit=lambda task, _: richardson_lucy(task), fits_given=True),

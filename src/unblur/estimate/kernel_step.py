@@ -11,7 +11,7 @@ from unblur.blur.kernels import PLANE, normalised
 from unblur.estimate.tidying import density
 from unblur.replay import replayed
 
-STEPS = 14
+STEPS = 18
 
 
 def minimise_quadratic(

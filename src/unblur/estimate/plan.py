@@ -9,7 +9,7 @@ from unblur.blur.uniform import Uniform
 from unblur.estimate.candidate import Candidate, dot_share, looks_sharp, show_a_trace
 from unblur.estimate.fringes import EXTENT
 from unblur.estimate.proposals import CLEAR, CONVINCING, MARGIN, PROMISING, Proposals
-from unblur.estimate.search import SCOUT, SINGLE, SearchEffort
+from unblur.estimate.search import PROBE, SCOUT, SearchEffort
 from unblur.estimate.tone import expected_curve
 from unblur.observe.mosaic import SPECTRAL_SIDE
 from unblur.observe.scenes import Scenes, lack_of_evidence
@@ -129,7 +129,7 @@ def _add_paths(found: Proposals, report: Reporter) -> None:
         if at == len(found.paths):
             found.add_path(zoom, next(stages))
         if found.best_score > PROMISING and found.scenes.sharpness.in_places and not found.searched:
-            found.add_kernel(SINGLE)
+            found.add_kernel(PROBE)
         if at == 0 and found.may_vary and _is_sharp(found):
             found.add_roll()
         best, path = found.best, found.best_path

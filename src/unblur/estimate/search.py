@@ -1,7 +1,7 @@
 """The coarse-to-fine search: several recipes at once, ranked against each other at each scale."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -81,7 +81,9 @@ RECIPES = (
     Recipe(weight=3.7, final=0.55, whitening=0.2, ridge=0.02, smooth=0.09, paper=True, ink=True),
     Recipe(weight=2.5, whitening=0.6, ridge=0.08, isolation=5, paper=True),
 )
-SINGLE = SearchEffort((Recipe(),), alternations=3, window=20_000, budget=1, polish=2)
+SINGLE = SearchEffort((Recipe(),), alternations=3, window=120_000, budget=1, polish=2)
+#: Enough to see whether a picture has sharp edges.
+PROBE = replace(SINGLE, window=20_000)
 SCOUT = SearchEffort(RECIPES[:3], alternations=4, window=110_000, budget=120_000, polish=6)
 THOROUGH = SearchEffort(
     RECIPES,

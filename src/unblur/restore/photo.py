@@ -51,6 +51,7 @@ class Steps:
 
 
 LIGHT, FULL = Steps(9, 1.8, 0.34, 3), Steps(42, 1.8, 0.55, 14)
+PATIENT = Steps(42, 0.7, 0.8, 16)
 
 
 @dataclass(frozen=True)
