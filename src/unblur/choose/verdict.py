@@ -50,7 +50,7 @@ def choose(scenes: Scenes, candidates: Sequence[Candidate]) -> tuple[Blur, tuple
     if best.score < _score_to_beat(scenes, best):
         trust = _removed(best.blur) if best.spread > LEAST_SPREAD else SHARP
     else:
-        sharp = scenes.sharpness.crisp or (scenes.sharpness.in_places and looks_sharp(ranked))
+        sharp = scenes.sharpness.crisp or (looks_sharp(ranked) and not scenes.sharpness.night)
         trust = SHARP if sharp else _uncertain(*NO_BLUR_FITS)
     removed = trust.status == "deblurred"
     blur = best.blur if removed else Uniform.of([[1]], curve=best.blur.curve)

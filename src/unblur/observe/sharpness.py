@@ -37,11 +37,14 @@ class Sharpness:
         The finest detail is as strong as the coarser: all over, or nearly so in places.
     stepped
         At half size, the edges in every direction are as abrupt as steps.
+    night
+        It is dark, with much of its detail round lights.
     """
 
     crisp: bool
     in_places: bool
     stepped: bool
+    night: bool
 
     @staticmethod
     def of(scene: Scene) -> "Sharpness":
@@ -58,7 +61,7 @@ class Sharpness:
         night = sizes[-1].luma.median() < DARK and detail[~unlit].sum() > LIGHTS * detail.sum()
         half, quarter = coarser[:2].mean(-1)
         stepped = bool((quarter < STEP_GROWTH * half).all())
-        return Sharpness(crisp, crisp or bool(places and not night), stepped)
+        return Sharpness(crisp, crisp or bool(places and not night), stepped, bool(night))
 
 
 def is_hard_edged(scene: Scene) -> bool:
