@@ -42,6 +42,11 @@ class Candidate:
     lead: float = 0
     ripples: float = 0
 
+    @property
+    def searched(self) -> bool:
+        """Whether it is a free kernel from one window."""
+        return self.free and bool(self.window)
+
     @cached_property
     def across(self) -> int:
         """Its kernel's extent, in pixels."""
@@ -55,7 +60,7 @@ class Candidate:
 
 def dot_share(candidates: Sequence[Candidate]) -> float:
     """How near the searches for a free kernel came to a dot: from 0, to 1 at sharp edges."""
-    peaks = (float(each.blur.kernel.max()) for each in candidates if each.free and each.window)
+    peaks = (float(each.blur.kernel.max()) for each in candidates if each.searched)
     return min(min(peaks, default=0) / DOT, 1)
 
 

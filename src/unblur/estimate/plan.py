@@ -137,7 +137,8 @@ def _add_paths(found: Proposals, report: Reporter) -> None:
             return
         assert path
         too_long_for_finer = path.score < CLEAR and path.across > 0.8 * EXTENT
-        if path.score < CONVINCING / at if at else too_long_for_finer:
+        enough = too_long_for_finer if at == 0 else path.score < CONVINCING / at
+        if enough:
             break
     for doubt in DOUBTS:
         if (path := found.best_path) and doubt < path.score < PROMISING + MARGIN:

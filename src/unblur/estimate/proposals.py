@@ -74,7 +74,7 @@ class Proposals:
     @property
     def searched(self) -> list[Candidate]:
         """The free kernels."""
-        return [each for each in self.candidates if each.free and each.window]
+        return [each for each in self.candidates if each.searched]
 
     def add(self, candidate: Candidate, known: Fits | None = None) -> Candidate:
         """Score it, from its `known` fits if it has them, and keep it.
@@ -124,8 +124,8 @@ class Proposals:
         """
 
         def gives_way(rival: Candidate) -> bool:
-            doubtful = bool(rival.window) and CONVINCING < rival.score < 0
-            near = NEAR_QUICK if rival.window else NEAR_MOTION
+            doubtful = rival.searched and CONVINCING < rival.score < 0
+            near = NEAR_QUICK if rival.searched else NEAR_MOTION
             return rival.free and (doubtful or kernel.score < min(near * rival.score, 0))
 
         self.candidates = [

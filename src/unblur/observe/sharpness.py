@@ -56,10 +56,10 @@ class Sharpness:
         unlit = adaptive_avg_pool2d(part.clipped[None], grid).flatten() == 0
         detail = coarser[1].mean(0)
         cells = _growth(coarser)[unlit & (detail > FLAT * detail.mean())]
-        crisp = bool(_growth(torch.stack([whole, *coarser[:2].mean(-1)])) < 1)
+        half, quarter = coarser[:2].mean(-1)
+        crisp = bool(_growth(torch.stack([whole, half, quarter])) < 1)
         places = (cells < NEARLY).sum() > SOME * len(cells)
         night = sizes[-1].luma.median() < DARK and detail[~unlit].sum() > LIGHTS * detail.sum()
-        half, quarter = coarser[:2].mean(-1)
         stepped = bool((quarter < STEP_GROWTH * half).all())
         return Sharpness(crisp, crisp or bool(places and not night), stepped, bool(night))
 
